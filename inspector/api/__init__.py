@@ -1,0 +1,1 @@
+"""The objects that users hold. Each method hands over to a lower layer, imported on first use."""

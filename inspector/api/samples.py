@@ -1,0 +1,54 @@
+"""The bundled models."""
+
+from __future__ import annotations
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from inspector.api.model import Model
+from inspector.errors import NotFoundError
+from inspector.ir import Array, read_only
+from inspector.loaders import read_model
+from inspector.runtime.array_files import read_array_file
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the files inside the package; a checkout has them beside their scripts.
+_FOLDER = next(filter(Path.is_dir, [_PACKAGE / "sample_data", _PACKAGE.parent / "samples/data"]))
+
+
+class Sample(Model):
+    """A bundled model, with inputs to try it on."""
+
+    @property
+    def example_inputs(self) -> Array:
+        """One example a row: `model.run(model.example_inputs[0])`."""
+        return self._examples["inputs"]
+
+    @property
+    def example_labels(self) -> Array:
+        return self._examples["labels"]
+
+    @cached_property
+    def _examples(self) -> dict[str, Array]:
+        entry = next(entry for entry in _index().values() if entry["file"] == self.name)
+        arrays = dict(read_array_file(_FOLDER / entry["examples"]))
+        return {name: read_only(array) for name, array in arrays.items()}
+
+
+def samples() -> list[str]:
+    """The names that `sample` takes."""
+    return list(_index())
+
+
+def sample(name: str = "digits_int8") -> Sample:
+    """A bundled model, with `.example_inputs` and `.example_labels`."""
+    entry = _index().get(name)
+    if entry is None:
+        raise NotFoundError(f"No sample is named {name!r}. There are: {', '.join(samples())}.")
+    return Sample.of(read_model(_FOLDER / entry["file"]))
+
+
+def _index() -> dict[str, dict[str, Any]]:
+    return json.loads((_FOLDER / "index.json").read_text(encoding="utf-8"))

@@ -1,0 +1,27 @@
+"""The `inspector` command. Exit status: 0, 1 for a failed check, 2 for bad input."""
+
+import sys
+
+import typer
+
+from inspector.cli import reading
+from inspector.display.text import printable
+from inspector.errors import InspectorError
+
+app = typer.Typer(
+    help="Look inside neural-network models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (reading.summary, reading.run):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except InspectorError as error:
+        print(f"inspector: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,90 @@
+"""Arguments that several commands share, and what is done with them."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from inspector.api.model import Model, load
+from inspector.api.samples import sample
+from inspector.display.result import Result
+from inspector.errors import InputError
+from inspector.files import atomic_output
+from inspector.runtime.images import Scaling
+
+ModelPath = Annotated[
+    str, Argument(metavar="MODEL", help="A model file, or sample:NAME for a bundled one.")
+]
+Output = Annotated[Path | None, Option("--output", "-o", help="Write to this file.")]
+Json = Annotated[bool, Option("--json", help="Give JSON, for scripts.")]
+ShapeOptions = Annotated[
+    list[str] | None,
+    Option("--shape", metavar="[NAME=]DIMS", help="Fix a dynamic input, as in image=1,96,96,3."),
+]
+WeightsPath = Annotated[Path | None, Option("--weights", help="A separate weight file.")]
+InputOptions = Annotated[
+    list[str] | None,
+    Option("--input", "-i", metavar="[NAME=]FILE", help="An image, .npy or .npz; one an input."),
+]
+SignatureName = Annotated[str | None, Option("--signature", help="The entry point to run.")]
+ArithmeticName = Annotated[str, Option("--arithmetic", help="litert or tflite-micro.")]
+ScalingText = Annotated[
+    str | None,
+    Option("--scaling", help="For images: 0..1, -1..1, 0..255, imagenet, raw, or MEAN/STD."),
+]
+ResizeName = Annotated[str, Option("--resize", help="For images: stretch or crop.")]
+
+
+def open_model(
+    path: str, shapes: Sequence[str] | None = None, weights: Path | None = None
+) -> Model:
+    if path.startswith("sample:"):
+        return sample(path.removeprefix("sample:"))
+    fixed = {}
+    for position, text in enumerate(shapes or ()):
+        name, _, dims = text.rpartition("=")
+        fixed[name or position] = _numbers(dims.lower().replace("x", ",").replace("×", ","), int)
+    return load(path, shapes=fixed or None, weights=weights)
+
+
+def parse_inputs(texts: Sequence[str]) -> Any:
+    """Files in input order, or by name where they are written NAME=FILE."""
+    given: dict[str | int, Path] = {}
+    for position, text in enumerate(texts):
+        name, _, file = ("", "", text) if Path(text).exists() else text.rpartition("=")
+        if name in given:
+            raise InputError(f"The input {name!r} is given twice.")
+        given[name or position] = Path(file)
+    # A lone .npz may hold all of the inputs.
+    return given[0] if list(given) == [0] else given
+
+
+def parse_scaling(text: str | None) -> Scaling | None:
+    if text is None or "/" not in text:
+        return text
+    mean, _, std = text.partition("/")
+    return _numbers(mean, float), _numbers(std, float)
+
+
+def parse_reference(text: str) -> int | str:
+    """A node or tensor: digits are an index, anything else a name."""
+    return int(text) if text.isdecimal() else text
+
+
+def _numbers(text: str, kind: Callable[[str], Any]) -> tuple[Any, ...]:
+    try:
+        return tuple(kind(part) for part in text.strip("()[] ").split(",") if part.strip())
+    except ValueError:
+        raise InputError(f"{text!r} is not a list of numbers such as 1,96,96,3.") from None
+
+
+def emit(result: Result, as_json: bool, output: Path | None, *models: Model) -> None:
+    """Print a result, or write it to a file that is none of the models'."""
+    text = json.dumps(result.to_dict(), indent=2) if as_json else str(result)
+    if output is None:
+        print(text)
+        return
+    with atomic_output(output, protect=[model.origin.path for model in models]) as file:
+        file.write(f"{text}\n".encode())

@@ -1,0 +1,56 @@
+"""`inspector summary` and `inspector run`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from inspector.api.samples import Sample
+from inspector.cli import options
+from inspector.cli.options import emit, open_model, parse_inputs, parse_reference, parse_scaling
+
+
+def summary(
+    model: options.ModelPath,
+    node: Annotated[str | None, Option(help="Only this node, by index or name.")] = None,
+    shape: options.ShapeOptions = None,
+    weights: options.WeightsPath = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+) -> None:
+    """Print a model's inputs, outputs, training info and nodes."""
+    loaded = open_model(model, shape, weights)
+    result = loaded.summary() if node is None else loaded.summary(parse_reference(node))
+    emit(result, as_json, output, loaded)
+
+
+def run(
+    model: options.ModelPath,
+    files: Annotated[
+        list[str] | None, Argument(metavar="[[NAME=]FILE]...", help="The inputs, as for --input.")
+    ] = None,
+    inputs: options.InputOptions = None,
+    signature: options.SignatureName = None,
+    arithmetic: options.ArithmeticName = "litert",
+    scaling: options.ScalingText = None,
+    resize: options.ResizeName = "stretch",
+    until: Annotated[str | None, Option(help="Stop after this node, by index or name.")] = None,
+    weights: options.WeightsPath = None,
+    as_json: options.Json = False,
+    output: options.Output = None,
+) -> None:
+    """Run a model and print its outputs. With -o FILE.npz, save every tensor too."""
+    loaded = open_model(model, weights=weights)
+    given = parse_inputs([*(files or ()), *(inputs or ())])
+    saves_tensors = output is not None and output.suffix.lower() == ".npz"
+    trace = loaded.run(
+        loaded.example_inputs[0] if not given and isinstance(loaded, Sample) else given,
+        signature=signature,
+        arithmetic=arithmetic,
+        until=None if until is None else parse_reference(until),
+        keep=None if saves_tensors else [],
+        scaling=parse_scaling(scaling),
+        resize=resize,
+    )
+    if output is not None and saves_tensors:
+        trace.save(output)
+    emit(trace.summary(), as_json, None if saves_tensors else output, loaded)

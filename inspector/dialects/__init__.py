@@ -1,0 +1,13 @@
+"""One table a format: what each of the file's ops is called, takes and means."""
+
+from importlib import import_module
+
+from inspector.dialects.table import Dialect, Family, Operator
+from inspector.ir import Model
+
+__all__ = ["Dialect", "Family", "Operator", "dialect_of"]
+
+
+def dialect_of(model: Model) -> Dialect:
+    """Each format's package is imported when first needed, to keep start-up short."""
+    return import_module(f"inspector.dialects.{model.format}").DIALECT

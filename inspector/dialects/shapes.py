@@ -1,0 +1,143 @@
+"""Shape inference, and models with their dynamic dims fixed."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+
+from inspector.dialects import dialect_of
+from inspector.errors import InputError, InspectorError, ModelError
+from inspector.ir import Array, Graph, Model, Named, Node, Shape, Tensor
+from inspector.ops.base import Op, Operand, Site, as_tuple
+
+Shapes = Mapping[str | int, Sequence[int]] | Sequence[Sequence[int]] | Sequence[int]
+
+# Values are followed only through tensors small enough to describe a shape.
+_SHAPE_LIKE = 256
+
+
+def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> dict[Tensor, Shape]:
+    """The shapes that follow from the inputs'. A tensor that only a run can size is left out."""
+    dialect = dialect_of(model)
+    known: dict[Tensor, Operand] = {}
+    for tensor in graph.tensors:
+        if tensor.storage is not None or tensor.is_variable:
+            value: Callable[[], Array] | None = partial(getattr, tensor, "data")
+            known[tensor] = Operand(
+                tensor.shape, tensor.dtype, value if tensor.is_constant else None
+            )
+    for tensor in graph.inputs:
+        if tensor in given or tensor.size is not None:
+            known[tensor] = Operand(given.get(tensor, tensor.shape), tensor.dtype)
+    for node in graph.nodes:
+        op = dialect.try_bind(node)
+        if op is None or any(t is not None and t not in known for t in node.inputs):
+            continue
+        operands = [tensor and known[tensor] for tensor in node.inputs]
+        try:
+            with np.errstate(all="ignore"):
+                shapes = op.shapes(*operands)
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+            dims = [operand and operand.shape for operand in operands]
+            raise ModelError(f"{node.label} cannot take the shapes {dims}: {error}") from error
+        if shapes is not None:
+            values = _small_values(op, node, operands, shapes)
+            for tensor, shape, value in zip(node.outputs, shapes, values, strict=False):
+                known[tensor] = Operand(tuple(map(int, shape)), tensor.dtype, value)
+    return {tensor: operand.shape for tensor, operand in known.items()}
+
+
+def _small_values(
+    op: Op, node: Node, operands: list[Operand | None], shapes: list[Shape]
+) -> list[Callable[[], Array] | None]:
+    def available(operand: Operand | None) -> bool:
+        if operand is None or op.reads_only_shapes:
+            return True
+        return operand.value is not None and math.prod(operand.shape) <= _SHAPE_LIKE
+
+    def value(operand: Operand | None) -> Array | None:
+        return operand and (operand.zeros() if operand.value is None else operand.value())
+
+    small = all(math.prod(shape) <= _SHAPE_LIKE for shape in shapes)
+    if small and not op.uses_context and all(map(available, operands)):
+        with suppress(InspectorError, ValueError, LookupError), np.errstate(all="ignore"):
+            results = as_tuple(op.prepare(Site(node))(*map(value, operands)))
+            pairs = zip(results, node.outputs, strict=False)
+            return [np.asarray(result, tensor.dtype).view for result, tensor in pairs]
+    return [None] * len(shapes)
+
+
+def accepts_shape(tensor: Tensor, shape: Shape) -> bool:
+    """Whether an input can take `shape`: dynamic dims take any size."""
+    declared = tensor.shape_signature or tensor.shape
+    return not tensor.has_rank or (
+        len(shape) == len(declared)
+        and all(
+            dim == size or isinstance(dim, str) or dim < 0
+            for dim, size in zip(declared, shape, strict=True)
+        )
+    )
+
+
+def with_shapes(model: Model, shapes: Shapes) -> Model:
+    """A copy of `model` whose main graph has these input shapes, and all that follow from them."""
+    given = _by_input(model, shapes)
+    graph = model.graphs[0]
+    inferred = infer_shapes(model, graph, given)
+    # A dynamic input that was not given keeps everything after it dynamic.
+    still_open = {t for t in graph.inputs if t.shape_signature and t not in given}
+    for node in graph.nodes:
+        if not still_open.isdisjoint(node.inputs):
+            still_open.update(node.outputs)
+
+    @cache
+    def resized(tensor: Tensor) -> Tensor:
+        if tensor.graph or tensor not in inferred:
+            return tensor
+        signature = tensor.shape_signature if tensor in still_open else None
+        return replace(tensor, shape=inferred[tensor], shape_signature=signature, has_rank=True)
+
+    def ends(kind: str, named: Named[Tensor]) -> Named[Tensor]:
+        return Named(kind, ((name, resized(tensor)) for name, tensor in named.items()))
+
+    nodes = tuple(
+        replace(
+            node,
+            inputs=tuple(tensor and resized(tensor) for tensor in node.inputs),
+            outputs=tuple(map(resized, node.outputs)),
+            intermediates=tuple(map(resized, node.intermediates)),
+        )
+        for node in graph.nodes
+    )
+    tensors = tuple(map(resized, graph.tensors))
+    main = Graph(
+        0, graph.name, tensors, nodes, ends("input", graph.inputs), ends("output", graph.outputs)
+    )
+    signatures = (
+        (s.name, replace(s, inputs=ends("input", s.inputs), outputs=ends("output", s.outputs)))
+        for s in model.signatures
+    )
+    return replace(
+        model, graphs=(main, *model.graphs[1:]), signatures=Named("signature", signatures)
+    )
+
+
+def _by_input(model: Model, shapes: Shapes) -> dict[Tensor, Shape]:
+    aliases = {n: t for s in model.signatures if s.graph == 0 for n, t in s.inputs.items()}
+    given = {}
+    try:
+        if not isinstance(shapes, Mapping):
+            shapes = dict(enumerate(shapes if np.ndim(shapes[0]) else [shapes]))  # type: ignore[arg-type,list-item]
+        for key, dims in shapes.items():
+            tensor = aliases[key] if key in aliases else model.inputs[key]
+            given[tensor] = tuple(map(operator.index, dims))
+    except (TypeError, IndexError) as error:
+        raise InputError("shapes= takes a dict such as {'input': (1, 96, 96, 3)}.") from error
+    for tensor, shape in given.items():
+        if not accepts_shape(tensor, shape) or min(shape, default=0) < 0:
+            raise InputError(f"Input {tensor.label!r} is {tensor.dims}, so it cannot be {shape}.")
+    return given

@@ -1,0 +1,85 @@
+"""The form of a format's binding table."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum, auto
+
+from inspector.dialects.custom import registered_op
+from inspector.errors import InspectorError, UnsupportedError
+from inspector.ir import Node
+from inspector.ops.base import Op
+
+
+class Family(StrEnum):
+    """What colour a node is drawn in, and which table of the docs lists it."""
+
+    CONVOLUTION = auto()
+    DENSE = auto()
+    POOL = auto()
+    ACTIVATION = auto()
+    ARITHMETIC = auto()
+    NORMALIZATION = auto()
+    REDUCTION = auto()
+    SHAPE = auto()
+    QUANTIZATION = auto()
+    RECURRENT = auto()
+    CONTROL = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One of a format's ops."""
+
+    family: Family
+    roles: str
+    """What each input is, separated by spaces. A last one ending in `*` takes all the rest."""
+    about: str
+    """One plain sentence on what the op does."""
+    bind: Op | Callable[[Node], Op] | None = None
+    """The op, or how to make it from a node; None if it is described but cannot be run."""
+    decodes_constant: bool = False
+    """On a constant it only changes the encoding, so its result counts as that weight."""
+
+    def role_names(self, count: int) -> list[str]:
+        roles = self.roles.split()
+        rest = roles.pop()[:-1] if roles and roles[-1].endswith("*") else None
+        extra = range(len(roles), count)
+        return roles[:count] + [
+            f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]" for slot in extra
+        ]
+
+
+_UNKNOWN = Operator(Family.OTHER, "", "An op that the format's own definition does not cover.")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    title: str
+    operators: Mapping[tuple[str, str], Operator]
+    """By (domain, op)."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """The common summary label for an attribute. An op's own `arguments` win over these."""
+
+    def knows(self, node: Node) -> bool:
+        return (node.domain, node.op) in self.operators
+
+    def operator(self, node: Node) -> Operator:
+        return self.operators.get((node.domain, node.op), _UNKNOWN)
+
+    def bind(self, node: Node) -> Op:
+        """Raises UnsupportedError, with the reason, for a node that cannot be bound."""
+        bind = registered_op(node) or self.operator(node).bind
+        if bind is None:
+            hint = ". Supply one with inspector.register_op" if node.domain else ""
+            raise UnsupportedError(f"there is no kernel for {node.op}{hint}")
+        try:
+            return bind if isinstance(bind, Op) else bind(node)
+        except (LookupError, ValueError, TypeError, AttributeError) as error:
+            raise UnsupportedError(f"its options or operands are not valid ({error!r})") from error
+
+    def try_bind(self, node: Node) -> Op | None:
+        try:
+            return self.bind(node)
+        except InspectorError:
+            return None

@@ -1,0 +1,24 @@
+"""TFLite's ops."""
+
+from inspector.dialects.table import Dialect
+from inspector.dialects.tflite import control, elementwise, layers, movement, recurrent, special
+
+_BUILTIN = (
+    layers.OPERATORS
+    | elementwise.OPERATORS
+    | movement.OPERATORS
+    | recurrent.OPERATORS
+    | special.OPERATORS
+    | control.OPERATORS
+)
+_CUSTOM = layers.CUSTOM_OPERATORS | special.CUSTOM_OPERATORS
+
+DIALECT = Dialect(
+    "TFLite",
+    {("", op): entry for op, entry in _BUILTIN.items()}
+    | {("custom", op): entry for op, entry in _CUSTOM.items()},
+    labels={"fused_activation_function": "fused"}
+    | dict.fromkeys(("filter_height", "filter_width"), "filter")
+    | dict.fromkeys(("stride_d", "stride_h", "stride_w"), "stride")
+    | dict.fromkeys(("dilation_d_factor", "dilation_h_factor", "dilation_w_factor"), "dilation"),
+)

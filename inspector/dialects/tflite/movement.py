@@ -1,0 +1,3 @@
+from inspector.dialects.table import Operator
+
+OPERATORS: dict[str, Operator] = {}

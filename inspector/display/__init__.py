@@ -1,0 +1,1 @@
+"""How results reach people: text, HTML tables and progress bars."""

@@ -1,0 +1,42 @@
+"""The errors raised for a bad model or input."""
+
+from typing import Any
+
+
+class InspectorError(Exception):
+    """Base of every error raised for a bad model or input."""
+
+    node: Any = None
+    """If a run was stopped: the node that it stopped at."""
+    trace: Any = None
+    """If a run was stopped: what it had computed."""
+
+
+class ModelError(InspectorError):
+    """The model cannot be read, or contradicts itself."""
+
+
+class InputError(InspectorError, ValueError):
+    """A value or a setting is not one that the model can take."""
+
+
+class NotFoundError(InspectorError, LookupError):
+    """A name or an index picks out nothing, or more than one thing."""
+
+
+class LimitError(InspectorError):
+    """The work would pass one of `inspector.limits`."""
+
+
+class RunError(InspectorError):
+    """A node could not be computed."""
+
+
+class UnsupportedError(RunError):
+    """The runtime has no kernel for this op, or for these types or options."""
+
+
+class RunInterrupted(KeyboardInterrupt):
+    """The user interrupted a run. `.trace` holds what was computed so far."""
+
+    trace: Any = None

@@ -1,0 +1,30 @@
+"""The one representation that every format is read into. Faithful and immutable."""
+
+from inspector.ir.formats import TensorFormat
+from inspector.ir.graph import Graph, Node, Signature
+from inspector.ir.model import Model, Normalization
+from inspector.ir.named import Named
+from inspector.ir.quantization import Quantization
+from inspector.ir.tensor import Array, Dim, Shape, Storage, Tensor, read_only
+from inspector.ir.training import Loss, Optimizer, Reduction, TrainingInfo
+
+__all__ = [
+    "Array",
+    "Dim",
+    "Graph",
+    "Loss",
+    "Model",
+    "Named",
+    "Node",
+    "Normalization",
+    "Optimizer",
+    "Quantization",
+    "Reduction",
+    "Shape",
+    "Signature",
+    "Storage",
+    "Tensor",
+    "TensorFormat",
+    "TrainingInfo",
+    "read_only",
+]

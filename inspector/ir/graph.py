@@ -1,0 +1,92 @@
+"""Nodes, graphs and signatures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, final
+
+from inspector.ir.named import Named
+from inspector.ir.tensor import Tensor
+
+
+@final
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Node:
+    """One operation, in the file's own words. Its identity is (graph, index)."""
+
+    graph: int
+    index: int
+    op: str
+    name: str
+    inputs: tuple[Tensor | None, ...]
+    """In the file's order; an omitted operand keeps its slot as None."""
+    outputs: tuple[Tensor, ...]
+    attributes: Mapping[str, Any]
+    domain: str = ""
+    """Empty for the format's own ops; `custom`, or the file's word, for the others."""
+    version: int = 1
+    subgraphs: tuple[int, ...] = ()
+    """The graphs that this node calls: branches, loop bodies, decompositions."""
+    intermediates: tuple[Tensor, ...] = ()
+    """Tensors that only describe the quantization of steps inside the op."""
+    undecoded: tuple[str, ...] = ()
+    """What the loader could not make sense of, in words."""
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.graph, self.index
+
+    @property
+    def label(self) -> str:
+        """How messages refer to the node."""
+        place = f" of graph {self.graph}" if self.graph else ""
+        return f"node {self.index}{place} ({self.op})"
+
+    def input(self, slot: int) -> Tensor | None:
+        """The operand in `slot`, or None if it is omitted or left off the end."""
+        return self.inputs[slot] if slot < len(self.inputs) else None
+
+    def __repr__(self) -> str:
+        return f"<Node {self.index} {self.op!r} {self.name!r}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    index: int
+    name: str
+    tensors: tuple[Tensor, ...]
+    """A tensor's position here is its `index`."""
+    nodes: tuple[Node, ...]
+    inputs: Named[Tensor]
+    outputs: Named[Tensor]
+
+    def producer(self, tensor: Tensor) -> Node | None:
+        return self._producers.get(tensor)
+
+    def consumers(self, tensor: Tensor) -> tuple[Node, ...]:
+        return tuple(self._consumers.get(tensor, ()))
+
+    @cached_property
+    def _producers(self) -> dict[Tensor, Node]:
+        return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    @cached_property
+    def _consumers(self) -> dict[Tensor | None, list[Node]]:
+        found: dict[Tensor | None, list[Node]] = {}
+        for node in self.nodes:
+            for tensor in dict.fromkeys(node.inputs):
+                found.setdefault(tensor, []).append(node)
+        return found
+
+    def __repr__(self) -> str:
+        return f"<Graph {self.index} {self.name!r}: {len(self.nodes)} nodes>"
+
+
+@dataclass(frozen=True, eq=False)
+class Signature:
+    """An entry point: a graph, with its own names and order for the inputs and outputs."""
+
+    name: str
+    graph: int
+    inputs: Named[Tensor]
+    outputs: Named[Tensor]

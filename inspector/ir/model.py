@@ -1,0 +1,147 @@
+"""A whole model file."""
+
+import operator
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, SupportsIndex, TypeVar
+
+from inspector.errors import NotFoundError
+from inspector.ir.graph import Graph, Node, Signature
+from inspector.ir.named import Named
+from inspector.ir.tensor import Tensor
+from inspector.ir.training import TrainingInfo
+
+T = TypeVar("T")
+Part = TypeVar("Part", Node, Tensor)
+TensorRef = Tensor | Node | str | int | tuple[int, int]
+"""A tensor; a node, for its first output; a name; an index in the main graph; (graph, index)."""
+NodeRef = Node | str | int | tuple[int, int]
+
+
+class Origin(Protocol):
+    """The bytes that a model was read from."""
+
+    name: str
+    path: Path | None
+    size: int
+
+    def read(self, offset: int, size: int) -> bytes | memoryview: ...
+    def sha256(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """How pixels become an input: (pixel - mean) / std, for all channels or for each."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    format: str
+    """Names the dialect: `tflite`, `circle`, ..."""
+    origin: Origin
+    graphs: tuple[Graph, ...]
+    """The first is the main graph."""
+    signatures: Named[Signature] = field(default_factory=lambda: Named("signature", ()))
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    training: TrainingInfo = field(default_factory=TrainingInfo)
+    output_labels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    """Class names, by output position."""
+    normalizations: Mapping[int, Normalization] = field(default_factory=dict)
+    """By input position."""
+    notes: tuple[str, ...] = ()
+    """What a user should know about how the file was read."""
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def name(self) -> str:
+        return self.origin.name
+
+    @property
+    def inputs(self) -> Named[Tensor]:
+        return self.graphs[0].inputs
+
+    @property
+    def outputs(self) -> Named[Tensor]:
+        return self.graphs[0].outputs
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        return self.graphs[0].nodes
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.graphs[0].tensors
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """The class names of the first output that has any."""
+        return next(iter(self.output_labels.values()), ())
+
+    def derived(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Something worked out from the model once, and kept for as long as the model is."""
+        if key not in self._derived:
+            self._derived[key] = make()
+        return self._derived[key]
+
+    def node(self, ref: NodeRef) -> Node:
+        return self._find("node", ref, [graph.nodes for graph in self.graphs])
+
+    def tensor(self, ref: TensorRef) -> Tensor:
+        if isinstance(ref, Node):
+            outputs = self.node(ref).outputs
+            if not outputs:
+                raise NotFoundError(f"{ref.label} has no output.")
+            return outputs[0]
+        return self._find("tensor", ref, [graph.tensors for graph in self.graphs])
+
+    def _find(self, kind: str, ref: object, graphs: list[tuple[Part, ...]]) -> Part:
+        if isinstance(ref, str):
+            return self._find_by_name(kind, ref, graphs)
+        match ref:
+            case Node() | Tensor():
+                graph, index = ref.key
+            case (SupportsIndex() as first, SupportsIndex() as second):
+                graph, index = operator.index(first), operator.index(second)
+            case SupportsIndex():
+                graph, index = 0, operator.index(ref)
+            case _:
+                raise NotFoundError(f"{ref!r} is not a {kind}, a name or an index.")
+        if not (0 <= graph < len(graphs) and 0 <= index < len(graphs[graph])):
+            raise NotFoundError(f"{self.name} has no {kind} {index} in graph {graph}.")
+        found = graphs[graph][index]
+        # The same file loaded twice gives equal parts, which are welcome.
+        if isinstance(ref, Node | Tensor) and (type(ref), ref.name) != (type(found), found.name):
+            raise NotFoundError(f"{ref!r} is not a {kind} of {self.name}.")
+        return found
+
+    def _find_by_name(self, kind: str, name: str, graphs: list[tuple[Part, ...]]) -> Part:
+        def index() -> dict[str, list[Part]]:
+            parts: dict[str, list[Part]] = {}
+            for graph in graphs:
+                for part in graph:
+                    parts.setdefault(part.name, []).append(part)
+            return parts
+
+        by_name = self.derived(("names", kind), index)
+        found = by_name.get(name, [])
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise NotFoundError(
+                f"{len(found)} {kind}s are named {name!r}. Pick one by (graph, index): "
+                + ", ".join(str(part.key) for part in found[:20])
+            )
+        import difflib
+
+        near = [own for own in by_name if name in own][:3] or difflib.get_close_matches(
+            name, list(by_name)[:5000]
+        )
+        hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+        raise NotFoundError(f"No {kind} is named {name!r}.{hint}")
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {self.format}, {len(self.nodes)} nodes>"

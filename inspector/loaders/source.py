@@ -1,0 +1,117 @@
+"""The bytes of a model, wherever they come from."""
+
+import hashlib
+import mmap
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from inspector.errors import ModelError
+from inspector.files import PathLike
+
+Readable = PathLike | bytes | bytearray | memoryview | BinaryIO
+Content = bytes | mmap.mmap
+
+_SNAPSHOT_BYTES = 16 << 20
+_HASH_CHUNK = 8 << 20
+
+
+class Source:
+    """Bytes held in memory."""
+
+    def __init__(self, data: bytes, name: str = "model", path: Path | None = None) -> None:
+        self._data = data
+        self.name = name
+        self.path = path
+        self.size = len(data)
+
+    @contextmanager
+    def content(self) -> Iterator[Content]:
+        """The whole file, for parsing. Nothing may refer to it afterwards."""
+        yield self._data
+
+    def read(self, offset: int, size: int) -> bytes | memoryview:
+        self.require(offset, size)
+        return memoryview(self._data)[offset : offset + size]
+
+    def require(self, offset: int, size: int) -> None:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            raise ModelError(
+                f"{self.name} is cut short or damaged: it has {self.size:,} bytes, "
+                f"but refers to bytes {offset:,} to {offset + size:,}."
+            )
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for offset in range(0, self.size, _HASH_CHUNK):
+            digest.update(self.read(offset, min(_HASH_CHUNK, self.size - offset)))
+        return digest.hexdigest()
+
+
+class _LargeFile(Source):
+    """A file that is read piece by piece.
+
+    Weights are copied out, not mapped: a mapping would crash the process, or mix old and new
+    weights, if the file were exported again while it is open.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(b"", path.name, path)
+        self._file = path.open("rb")
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self._stamp = self._current_stamp()
+        self.size = self._stamp[0]
+
+    def _current_stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._file.fileno())
+        return status.st_size, status.st_mtime_ns
+
+    @contextmanager
+    def content(self) -> Iterator[Content]:
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            yield mapped
+
+    def read(self, offset: int, size: int) -> bytes:
+        self.require(offset, size)
+        with self._lock:
+            self._file.seek(offset)
+            data = self._file.read(size)
+        if self._current_stamp() != self._stamp:
+            raise ModelError(f"{self.name} has changed on disk since it was loaded. Load it again.")
+        return data
+
+
+def open_source(source: Readable) -> Source:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Source(bytes(source))
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser().absolute()
+        try:
+            if path.stat().st_size > _SNAPSHOT_BYTES:
+                return _LargeFile(path)
+            return Source(path.read_bytes(), path.name, path)
+        except OSError as error:
+            raise ModelError(f"Cannot read {source}: {error.strerror}.") from error
+    if not hasattr(source, "read") or not isinstance(source.read(0), bytes):
+        raise ModelError(
+            f"Expected a path, bytes or a file opened with 'rb', not {type(source).__name__}."
+        )
+    name = getattr(source, "name", None)
+    if isinstance(name, str):
+        return Source(source.read(), Path(name).name, Path(name).absolute())
+    return Source(source.read())
+
+
+def neighbour(source: Source, relative: str) -> Source:
+    """A file that the model names. It must lie in the model's own folder."""
+    if source.path is None:
+        raise ModelError(f"The model needs the file {relative!r} beside it. Load it from its path.")
+    folder = source.path.parent.resolve()
+    if "\0" in relative or not (folder / relative).resolve().is_relative_to(folder):
+        raise ModelError(f"{source.name} names {relative!r}, which is outside its folder.")
+    return open_source(folder / relative)

@@ -1,0 +1,133 @@
+"""The model, its subgraphs, operators and signatures. Numbers are slots of the schema's tables."""
+
+import struct
+from functools import partial
+from typing import NamedTuple
+
+from inspector.errors import ModelError
+from inspector.ir import Graph, Model, Named, Node, Signature, Tensor, TensorFormat
+from inspector.limits import limits
+from inspector.loaders.flatbuffer import FlatBuffer, Table
+from inspector.loaders.layouts import assign_layouts
+from inspector.loaders.source import Source
+from inspector.loaders.tflite import layouts
+from inspector.loaders.tflite.buffers import Buffers, pick
+from inspector.loaders.tflite.metadata import read_metadata
+from inspector.loaders.tflite.options import OptionReader, Options, custom_options
+from inspector.loaders.tflite.schema import TFLITE, Schema
+from inspector.loaders.tflite.tensors import read_tensors
+
+
+class _OpCode(NamedTuple):
+    op: str
+    domain: str
+    version: int
+    undecoded: tuple[str, ...] = ()
+
+
+def read_tflite(source: Source, weights: Source | None = None) -> Model:
+    with source.content() as content:
+        try:
+            return _Reader(TFLITE, FlatBuffer(content).root, source, weights).model()
+        except ModelError as error:
+            cause = str(error).rstrip(".")
+        except (struct.error, ValueError, TypeError, IndexError):
+            cause = "it is cut short or damaged"
+    # Raised out here, so that no traceback keeps a view of the mapped file.
+    raise ModelError(f"{source.name} is not a valid TFLite model: {cause}.")
+
+
+class _Reader:
+    def __init__(self, schema: Schema, root: Table, source: Source, weights: Source | None) -> None:
+        self._schema = schema
+        self._root = root
+        self._source = source
+        self._buffers = Buffers(root, source, weights)
+        self._options = OptionReader(schema)
+        self._codes = [self._op_code(table) for table in root.tables(1)]
+
+    def model(self) -> Model:
+        subgraphs = list(self._root.tables(2))
+        if not subgraphs:
+            raise ModelError("it has no graph")
+        limits.enforce("nodes", sum(table.span(3)[1] for table in subgraphs), "Nodes in the model")
+        graphs = tuple(self._graph(index, table) for index, table in enumerate(subgraphs))
+        signatures = [_signature(table, graphs) for table in self._root.tables(7)]
+        metadata = read_metadata(self._root, self._buffers)
+        return Model(
+            "tflite",
+            self._source,
+            graphs,
+            Named("signature", ((signature.name, signature) for signature in signatures)),
+            metadata=metadata.entries,
+            output_labels=metadata.output_labels,
+            normalizations=metadata.normalizations,
+            notes=metadata.notes,
+        )
+
+    def _op_code(self, table: Table) -> _OpCode:
+        code = self._schema.op_code(table.scalar(0, "b"), table.scalar(3, "i"))
+        op, version = self._schema.name_of("BuiltinOperator", code), table.scalar(2, "i", 1)
+        if op is None:
+            return _OpCode(f"BUILTIN_{code}", "", version, (f"op code {code} is not known",))
+        if op == "CUSTOM":
+            return _OpCode(table.text(1) or op, "custom", version)
+        return _OpCode(op, "", version)
+
+    def _graph(self, index: int, table: Table) -> Graph:
+        tensors = read_tensors(self._schema, self._buffers, index, table)
+        nodes = tuple(
+            self._node(index, at, operator, tensors) for at, operator in enumerate(table.tables(3))
+        )
+        assign_layouts(nodes, partial(layouts.anchors, data=TensorFormat.NHWC), layouts.permutation)
+        inputs = Named("input", ((t.name, t) for t in _listed(table, 1, tensors)))
+        outputs = Named("output", ((t.name, t) for t in _listed(table, 2, tensors)))
+        return Graph(index, table.text(4), tensors, nodes, inputs, outputs)
+
+    def _node(self, graph: int, index: int, table: Table, tensors: tuple[Tensor, ...]) -> Node:
+        code = pick(self._codes, table.scalar(0, "I"), "op code")
+        options = self._options_of(table, code)
+        inputs = [None if at == -1 else pick(tensors, at, "tensor") for at in table.numbers(1, "i")]
+        outputs = _listed(table, 2, tensors)
+        for called in options.subgraphs:
+            pick(range(self._root.span(2)[1]), called, "subgraph")
+        return Node(
+            graph,
+            index,
+            code.op,
+            outputs[0].name if outputs else "",
+            tuple(inputs),
+            outputs,
+            options.attributes,
+            domain=code.domain,
+            version=code.version,
+            subgraphs=options.subgraphs,
+            intermediates=_listed(table, 8, tensors),
+            undecoded=code.undecoded + options.undecoded,
+        )
+
+    def _options_of(self, operator: Table, code: _OpCode) -> Options:
+        if code.domain:
+            span = self._buffers.span(operator, 5, 9)
+            operator.buffer.spend(span.size if span else 0)
+            return custom_options(code.op, bytes(span.read()) if span else b"")
+        for union, slot in (("BuiltinOptions", 3), ("BuiltinOptions2", 11)):
+            if (tag := operator.scalar(slot, "B")) and (table := operator.table(slot + 1)):
+                return self._options.builtin(union, tag, table)
+        return Options()
+
+
+def _listed(table: Table, slot: int, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return tuple([pick(tensors, at, "tensor") for at in table.numbers(slot, "i") if at != -1])
+
+
+def _signature(table: Table, graphs: tuple[Graph, ...]) -> Signature:
+    graph = pick(graphs, table.scalar(4, "I"), "subgraph")
+
+    def ends(kind: str, slot: int) -> Named[Tensor]:
+        entries = table.tables(slot)
+        return Named(
+            kind, ((e.text(0), pick(graph.tensors, e.scalar(1, "I"), "tensor")) for e in entries)
+        )
+
+    return Signature(table.text(2), graph.index, ends("input", 0), ends("output", 1))

@@ -1,0 +1,54 @@
+"""Names and option tables, from a schema package plus what is newer than the package."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import tflite
+
+from inspector.loaders.flatbuffer import Table
+
+NewerField = Callable[[Table], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    package: ModuleType
+    """flatc's generated classes."""
+    op_code: Callable[[int, int], int]
+    """Picks the operator's code from the old one-byte field and the new one."""
+    newer_names: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
+    newer_fields: Mapping[str, Mapping[str, NewerField]] = field(default_factory=dict)
+
+    def name_of(self, enum: str, value: int) -> str | None:
+        return _enum_names(self, enum).get(value)
+
+
+@cache
+def _enum_names(schema: Schema, enum: str) -> dict[int, str]:
+    members = vars(getattr(schema.package, enum))
+    known = {value: name for name, value in members.items() if not name.startswith("_")}
+    return known | dict(schema.newer_names.get(enum, {}))
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
+
+
+TFLITE = Schema(
+    package=tflite,
+    # Old files fill only the first field; new ones put 127 there when the code does not fit.
+    op_code=max,
+    newer_names={
+        "TensorType": {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"},
+        "BuiltinOperator": {209: "STABLEHLO_CASE"},
+        "BuiltinOptions2": {23: "StablehloCaseOptions"},
+    },
+    newer_fields={
+        "StablehloCaseOptions": {"branch_subgraph_indices": lambda table: table.numbers(0, "i")},
+        "FullyConnectedOptions": {"quant_spec": lambda table: table.blob(5) or None},
+    },
+)

@@ -1,0 +1,136 @@
+"""A subgraph's tensors."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inspector.errors import ModelError
+from inspector.ir import Array, Quantization, Shape, Storage, Tensor
+from inspector.ir.tensor import packed_bits
+from inspector.limits import limits
+from inspector.loaders.flatbuffer import Table
+from inspector.loaders.tflite.buffers import Buffers, Span
+from inspector.loaders.tflite.schema import Schema
+from inspector.loaders.tflite.values import Sparsity, unpack_numbers, unpack_strings
+
+_NUMPY_KINDS = ("float16", "float32", "float64", "bool", "complex64", "complex128")
+_ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2", "int2", "int4", "uint4")
+_BLOCKWISE, _MULTI_AXIS = 2, 3
+_MAX_RANK = 32
+
+
+class _Type(NamedTuple):
+    dtype: np.dtype[Any]
+    name: str
+    is_integer: bool
+
+
+@cache
+def _tensor_type(schema: Schema, code: int) -> _Type:
+    name = (schema.name_of("TensorType", code) or f"type {code}").lower()
+    is_integer = name.startswith(("int", "uint"))
+    if name in _ML_DTYPES:
+        import ml_dtypes
+
+        return _Type(np.dtype(getattr(ml_dtypes, name)), name, is_integer)
+    return _Type(np.dtype(name if is_integer or name in _NUMPY_KINDS else object), name, is_integer)
+
+
+def read_tensors(
+    schema: Schema, buffers: Buffers, graph: int, subgraph: Table
+) -> tuple[Tensor, ...]:
+    tensors: list[Tensor] = []
+    for index, table in enumerate(subgraph.tables(0)):
+        name, shape = table.text(3), table.numbers(0, "i")
+        if len(shape) > _MAX_RANK:
+            raise ModelError(f"tensor {index} has {len(shape)} dims")
+        kind = _tensor_type(schema, table.scalar(1, "b"))
+        signature = table.numbers(7, "i")
+        parameters = table.table(4) if kind.is_integer else None
+        span = buffers.of_tensor(table)
+        storage = None
+        if span is not None:
+            storage = _storage(f"Tensor {index} ({name!r})", span, kind, shape, table.table(6))
+        elif 0 in shape and -1 not in signature and table.scalar(2, "I"):
+            storage = Storage(partial(np.empty, shape, kind.dtype), 0)
+        tensors.append(
+            Tensor(
+                graph,
+                index,
+                name,
+                shape,
+                kind.dtype,
+                kind.name,
+                quantization=parameters and _quantization(parameters, shape, tensors),
+                storage=storage,
+                shape_signature=signature if -1 in signature else None,
+                is_variable=table.scalar(5, "?", False),
+            )
+        )
+    return tuple(tensors)
+
+
+def _storage(label: str, span: Span, kind: _Type, shape: Shape, sparse: Table | None) -> Storage:
+    sparsity = sparse and Sparsity.read(sparse)
+    bits = packed_bits(kind.name, kind.dtype)
+
+    def decode() -> Array:
+        if kind.name == "string":
+            return unpack_strings(span.read()).reshape(shape)
+        if kind.dtype == object:
+            raise ModelError(f"values of the type {kind.name!r} cannot be decoded")
+        if sparsity is None:
+            return unpack_numbers(span.read(), kind.dtype, bits, math.prod(shape)).reshape(shape)
+        limits.enforce("run_bytes", math.prod(shape) * kind.dtype.itemsize, f"{label}, in bytes")
+        positions = sparsity.positions(shape)
+        dense = np.zeros(shape, kind.dtype)
+        dense[positions] = unpack_numbers(span.read(), kind.dtype, bits, len(positions[0]))
+        return dense
+
+    def read() -> Array:
+        try:
+            return decode()
+        except (ModelError, ValueError, LookupError, TypeError) as error:
+            raise ModelError(f"{label} of shape {shape} cannot be read: {error}") from error
+
+    extra = sparsity.index_bytes if sparsity else 0
+    return Storage(read, span.size + extra, span.place, sparse=sparsity is not None)
+
+
+def _quantization(table: Table, shape: Shape, tensors: list[Tensor]) -> Quantization | None:
+    form, details = table.scalar(4, "B"), table.table(5)
+    if details is not None and form in (_BLOCKWISE, _MULTI_AXIS):
+        read = _parameters_in_tensors(tensors, details.scalar(0, "i"), details.scalar(1, "i"))
+        size, listed = details.scalar(2, "i"), details.numbers(3, "i")
+        if form == _MULTI_AXIS and size <= 0:
+            return Quantization(read, listed)
+        if form == _MULTI_AXIS:
+            outer = [1 if axis in listed else dim for axis, dim in enumerate(shape[:-1])]
+            blocks = (*outer, size)
+        else:
+            blocks = listed or (*[1] * (len(shape) - 1), size)
+        if min(blocks) < 1:
+            raise ModelError(f"a tensor is quantized in blocks of {blocks}")
+        return Quantization(read, block_shape=blocks)
+    scales = np.frombuffer(table.blob(2, 4), "<f4")
+    if not scales.size:
+        return None
+    zero_points = np.frombuffer(table.blob(3, 8) or bytes(8), "<i8")
+    # Some converters give a bias the channel axis of its filter.
+    axis = 0 if len(shape) == 1 else table.scalar(6, "i")
+    return Quantization.of(scales, zero_points, axis)
+
+
+def _parameters_in_tensors(
+    tensors: list[Tensor], scales: int, zero_points: int
+) -> Callable[[], tuple[Array, Array]]:
+    def values(index: int) -> Array:
+        data = tensors[index].data if 0 <= index < len(tensors) else None
+        if data is None:
+            raise ModelError(f"Quantization refers to tensor {index}, which holds no values.")
+        return data
+
+    return lambda: (values(scales), np.zeros(1) if zero_points < 0 else values(zero_points))

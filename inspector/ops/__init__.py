@@ -1,0 +1,1 @@
+"""What each operation means, whatever the format. One file a family."""

@@ -1,0 +1,45 @@
+"""The activation that a layer applies to its own result."""
+
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import UnsupportedError
+from inspector.ir import Array
+from inspector.ir.quantization import integer_range
+from inspector.ops.base import Affine
+from inspector.ops.fixed_point import round_half_away
+
+
+class Activation(Enum):
+    """Each is a clamp to the range that is its value."""
+
+    NONE = (-np.inf, np.inf)
+    RELU = (0.0, np.inf)
+    RELU_N1_TO_1 = (-1.0, 1.0)
+    RELU6 = (0.0, 6.0)
+
+    @classmethod
+    def named(cls, name: Any) -> "Activation":
+        if name not in cls.__members__:
+            raise UnsupportedError(f"there is no kernel for the fused activation {name}")
+        return cls[name]
+
+    def apply(self, fresh: Array) -> Array:
+        """Clamp, in place, an array that the caller has just made."""
+        if self is Activation.NONE:
+            return fresh
+        low, high = self.value
+        fresh = np.asarray(fresh)
+        if fresh.dtype.kind in "iu":
+            low, high = int(low), int(min(high, integer_range(fresh.dtype)[1]))
+        return fresh.clip(low, high, out=fresh)
+
+    def stored_range(self, output: Affine) -> tuple[int, int]:
+        """The clamp on stored integers. The runtimes divide by the scale in float32."""
+        steps = np.array(self.value, np.float32) / np.float32(output.scale)
+        low, high = np.clip(
+            round_half_away(steps) + output.zero_point, *integer_range(output.dtype)
+        )
+        return int(low), int(high)

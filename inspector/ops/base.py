@@ -1,0 +1,197 @@
+"""The interface that every op offers to the executor and the analyses."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from inspector.errors import ModelError, UnsupportedError
+from inspector.ir import Array, Node, Shape, Tensor
+from inspector.limits import limits
+
+T = TypeVar("T")
+Kernel = Callable[..., Any]
+"""Takes a node's inputs in order (None for an omitted one); returns an array or a tuple of them.
+
+A kernel never writes to its inputs. It may return a view of one.
+"""
+Product = dict[str, int]
+"""Named factors, such as {"outputs": 64, "inputs each": 128}."""
+
+
+class Arithmetic(StrEnum):
+    """Whose rounding to reproduce, where the official runtimes differ."""
+
+    LITERT = "litert"
+    TFLITE_MICRO = "tflite-micro"
+
+
+class Affine(NamedTuple):
+    """Per-tensor quantization, with the stored type."""
+
+    scale: float
+    zero_point: int
+    dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an op is used: the node gives the types and quantization."""
+
+    node: Node
+    arithmetic: Arithmetic = Arithmetic.LITERT
+
+    @property
+    def micro(self) -> bool:
+        return self.arithmetic is Arithmetic.TFLITE_MICRO
+
+    @property
+    def quantized(self) -> bool:
+        tensors = (*self.node.inputs, *self.node.outputs)
+        return any(tensor is not None and tensor.quantization is not None for tensor in tensors)
+
+    def input(self, slot: int = 0) -> Tensor:
+        tensor = self.node.input(slot)
+        if tensor is None:
+            raise ModelError(f"input {slot} is missing")
+        return tensor
+
+    def output(self, slot: int = 0) -> Tensor:
+        return self.node.outputs[slot]
+
+    def unsupported(self, what: str = "") -> UnsupportedError:
+        """The refusal for these operand types, or for `what`."""
+        types = ", ".join(tensor.type_name for tensor in self.node.inputs if tensor is not None)
+        results = ", ".join(tensor.type_name for tensor in self.node.outputs)
+        return UnsupportedError(f"there is no kernel for {what or f'({types}) to {results}'}")
+
+
+def affine(tensor: Tensor) -> Affine:
+    quantization = tensor.quantization
+    if quantization is None or not quantization.per_tensor or not quantization.scale > 0:
+        raise UnsupportedError(f"{tensor.label!r} needs one positive scale and a zero point")
+    return Affine(quantization.scale, quantization.zero_point, tensor.dtype)
+
+
+class Operand(NamedTuple):
+    """What is known of a value before a run."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    value: Callable[[], Array] | None = None
+    """Gives the value, if it does not depend on the model's inputs."""
+
+    def zeros(self) -> Array:
+        """A stand-in of the same shape and type that takes no memory."""
+        return np.broadcast_to(np.zeros((), self.dtype), self.shape)
+
+
+class Context(Protocol):
+    """What an op can reach beyond its operands."""
+
+    resources: dict[Hashable, Any]
+    """State that lasts across graphs and can be carried to the next run.
+
+    Replace an entry; never change one in place, since an earlier trace may share it.
+    """
+
+    def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
+        """Run another graph of the model."""
+
+    def count_iteration(self) -> None:
+        """Call on each turn of a loop, so that an endless one is stopped."""
+
+
+class Op:
+    """An operation with its arguments. Subclasses are frozen dataclasses."""
+
+    shape_inputs: ClassVar[tuple[int, ...]] = ()
+    """Slots whose values, not only their shapes, decide the shapes of the outputs."""
+    reads_only_shapes: ClassVar[bool] = False
+    """If set, the result is known as soon as the inputs' shapes are."""
+    uses_context: ClassVar[bool] = False
+    """If set, the kernel's first argument is the run's Context, and it is never folded."""
+
+    @property
+    def state_inputs(self) -> tuple[int, ...]:
+        """Slots that hold state. The kernel returns their new values after its outputs."""
+        return ()
+
+    def forward(self, *inputs: Any, **_: Any) -> Any:
+        """The op on plain numbers: floats, or integers that are not quantized."""
+        raise NotImplementedError
+
+    def prepare(self, site: Site) -> Kernel:
+        """The kernel for one node. Work that needs no input value is done here, once."""
+        return self.quantized(site) if site.quantized else self.forward
+
+    def quantized(self, site: Site) -> Kernel:
+        """The kernel on stored integers. There is no fallback to float."""
+        raise site.unsupported()
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
+        """The shapes of the outputs, or None if only a run can tell.
+
+        By default the op is run on zeros; ops that would be slow that way have a formula.
+        """
+        arrays: list[Array | None] = []
+        for slot, operand in enumerate(inputs):
+            if operand is None:
+                arrays.append(None)
+            elif slot not in self.shape_inputs:
+                arrays.append(operand.zeros())
+            elif operand.value is None:
+                return None
+            else:
+                arrays.append(operand.value())
+        return [np.shape(output) for output in as_tuple(self.forward(*arrays))]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        """The multiply-accumulates, as a sum of products. Only ops with dot products have any."""
+        return []
+
+    def arguments(self, node: Node) -> dict[str, str]:
+        """Summary entries that take more than copying an attribute, such as `pads(t,b,l,r)`."""
+        return {}
+
+
+class Mover(Op):
+    """An op that only moves elements about, so it treats every type alike."""
+
+    def quantized(self, site: Site) -> Kernel:
+        return self.forward
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def reserve(shape: Sequence[int], dtype: Any) -> None:
+    """Call before making an array whose size the model chooses freely."""
+    size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
+    limits.enforce("run_bytes", size, f"Bytes for an array of shape {tuple(map(int, shape))}")
+
+
+def while_unchanged(derive: Callable[..., T]) -> Callable[..., T]:
+    """Remember `derive`'s result for as long as it is called with the very same arrays.
+
+    A run's arrays are read-only, so this rearranges constant weights once, and is still right
+    for weights that are computed, replaced or being trained.
+    """
+    last: tuple[tuple[Any, ...], T] | None = None
+
+    def remembered(*arrays: Any) -> T:
+        nonlocal last
+        seen = last
+        if seen is None or any(map(_differs, seen[0], arrays)):
+            seen = last = arrays, derive(*arrays)
+        return seen[1]
+
+    return remembered
+
+
+def _differs(old: Any, new: Any) -> bool:
+    return old != new if isinstance(new, tuple) else old is not new

@@ -1,0 +1,55 @@
+"""Multiplying an integer by a real number using integers alone, as the TFLite runtimes do.
+
+The real number becomes multiplier * 2**(shift - 31), with the multiplier in [2**30, 2**31).
+Everything here works on int64 arrays, wide enough for the product of two int32 values.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array
+
+INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
+
+
+def round_half_away(values: Any) -> Array:
+    """C's round(); NumPy's own sends ties to the even neighbour."""
+    values = np.asarray(values, np.float64)
+    return np.trunc(values + np.copysign(np.nextafter(0.5, 0), values))
+
+
+def quantize_multiplier(real: Any) -> tuple[Array, Array]:
+    """The multiplier and shift for each real number."""
+    fraction, shift = np.frexp(np.asarray(real, np.float64))
+    multiplier = round_half_away(fraction * 2**31).astype(np.int64)
+    carried = multiplier == 2**31
+    multiplier, shift = multiplier >> carried, shift.astype(np.int64) + carried
+    vanishes = shift < -31
+    return np.where(vanishes, 0, multiplier), np.where(vanishes, 0, shift)
+
+
+def doubling_high_multiply(a: Any, b: Any) -> Array:
+    """a * b / 2**31, with ties rounded up: the product of two Q31 numbers."""
+    return np.minimum((np.asarray(a, np.int64) * b + 2**30) >> 31, INT32_MAX)
+
+
+def rounding_shift_right(values: Any, bits: Any) -> Array:
+    """values / 2**bits, with ties rounded away from zero."""
+    values = np.asarray(values, np.int64)
+    half = (np.int64(1) << bits) >> 1
+    return (values + half - ((values < 0) & (half > 0))) >> bits
+
+
+def multiply_by_quantized(values: Any, multiplier: Any, shift: Any) -> Array:
+    """The runtimes' MultiplyByQuantizedMultiplier for int32: it rounds twice."""
+    widened = np.asarray(values, np.int64) << np.maximum(shift, 0)
+    product = doubling_high_multiply(widened.astype(np.int32), multiplier)
+    return rounding_shift_right(product, np.maximum(-shift, 0))
+
+
+def multiply_wide_by_quantized(values: Any, multiplier: Any, shift: Any) -> Array:
+    """The same for an int64 accumulator: the multiplier is cut to 16 bits, and it rounds once."""
+    short = np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)
+    bits = 15 - shift
+    return ((np.asarray(values, np.int64) * short + (1 << (bits - 1))) >> bits).astype(np.int32)

@@ -1,0 +1,1 @@
+"""Runs a model in NumPy and keeps what it computed."""

@@ -1,0 +1,208 @@
+"""The loop that takes a graph's steps. It names no op."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import InspectorError, LimitError, ModelError, RunError, UnsupportedError
+from inspector.ir import Array, Model, Node, Tensor, read_only
+from inspector.limits import limits
+from inspector.ops.base import Arithmetic, reserve
+from inspector.runtime.plan import Plan, Step, plan_for
+
+Values = dict[Tensor | None, Any]
+
+
+@dataclass(eq=False)
+class Frame:
+    """One pass through one graph."""
+
+    graph: int
+    caller: Node | None
+    values: Values
+
+
+@dataclass(frozen=True)
+class Settings:
+    arithmetic: Arithmetic = Arithmetic.LITERT
+    until: Node | None = None
+    keep: frozenset[Tensor] | None = None
+    """None keeps everything."""
+    replaced: Mapping[Tensor, Array] = field(default_factory=dict)
+    state: Mapping[Hashable, Any] = field(default_factory=dict)
+    """Variable tensors by (graph, index), and resources by name."""
+
+
+class _ReachedUntil(Exception):
+    pass
+
+
+class Execution:
+    """One run. It is also the Context that ops see."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        on_step: Callable[[Node], None] | None = None,
+        earlier: Values | None = None,
+    ) -> None:
+        self.resources = dict(settings.state)
+        self.frames: list[Frame] = []
+        self.seconds: dict[Node, float] = {}
+        self._model = model
+        self._settings = settings
+        self._on_step = on_step
+        self._earlier = earlier or {}
+        self._callers: list[Node] = []
+        self._iterations = 0
+        self._bytes = 0
+
+    def start(self, graph: int, inputs: Sequence[Array]) -> None:
+        # Overflow, 1/0 and NaN are results to look at, as they are in the runtimes.
+        with np.errstate(all="ignore"), suppress(_ReachedUntil):
+            self.call(graph, inputs)
+
+    def count_iteration(self) -> None:
+        self._iterations += 1
+        limits.enforce("loop_iterations", self._iterations, "Loop iterations in one run")
+
+    def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
+        limits.enforce("nesting", len(self._callers), "Depth of graphs that call graphs")
+        settings = self._settings
+        plan = plan_for(self._model, graph, settings.arithmetic)
+        if len(inputs) != len(plan.graph.inputs):
+            raise ModelError(f"graph {graph} takes {len(plan.graph.inputs)} inputs")
+        # A replaced weight invalidates what was folded from it, so nothing is taken as folded.
+        values: Values = {None: None} if settings.replaced else dict(plan.constants)
+        for tensor in plan.variables:
+            carried = self.resources.get(tensor.key)
+            values[tensor] = _initial_state(tensor) if carried is None else carried
+        values.update(zip(plan.graph.inputs, inputs, strict=True))
+        values.update((t, value) for t, value in settings.replaced.items() if t.graph == graph)
+        frame = Frame(graph, self._callers[-1] if self._callers else None, values)
+        self.frames.append(frame)
+        everything = settings.replaced or settings.until is not None
+        try:
+            self._take_steps(plan, plan.steps if everything else plan.unfolded_steps(), values)
+        finally:
+            self.resources.update((tensor.key, values[tensor]) for tensor in plan.variables)
+        outputs = [self._value(plan, values, tensor) for tensor in plan.graph.outputs]
+        if settings.keep is not None and frame.caller is not None:
+            frame.values = {t: value for t, value in values.items() if t in settings.keep}
+            if not frame.values and self.frames[-1] is frame:
+                self.frames.pop()
+        return outputs
+
+    def _take_steps(self, plan: Plan, steps: list[Step], values: Values) -> None:
+        settings, seconds = self._settings, self.seconds
+        for step in steps:
+            node = step.node
+            started = perf_counter()
+            try:
+                self._take_step(plan, step, values)
+            except _ReachedUntil:
+                raise
+            except Exception as error:
+                if getattr(error, "node", None) is not None:
+                    raise  # A node in a called graph has the blame already.
+                raise _blame(node, error) from error
+            if not step.constant:
+                seconds[node] = seconds.get(node, 0.0) + perf_counter() - started
+            if node is settings.until:
+                raise _ReachedUntil
+            if settings.keep is not None:
+                for tensor in plan.last_uses.get(step, ()):
+                    if tensor not in settings.keep and tensor not in plan.constants:
+                        self._bytes -= getattr(values.pop(tensor, None), "nbytes", 0)
+            if self._on_step is not None:
+                self._on_step(node)
+
+    def _take_step(self, plan: Plan, step: Step, values: Values) -> None:
+        node, replaced = step.node, self._settings.replaced
+        if replaced and node.outputs and all(tensor in replaced for tensor in step.results):
+            return  # This is how a run gets past an op that has no kernel.
+        try:
+            inputs = [values[tensor] for tensor in node.inputs]
+        except KeyError:
+            inputs = [self._value(plan, values, tensor) for tensor in node.inputs]
+        results = self._known_results(plan, step, inputs) if replaced else None
+        if results is None:
+            results = self._compute(plan, step, inputs)
+        for tensor, result in zip(step.results, results, strict=True):
+            if tensor.is_variable or tensor not in replaced:
+                values[tensor] = result
+
+    def _known_results(self, plan: Plan, step: Step, inputs: list[Any]) -> list[Array] | None:
+        """What an earlier run computed from the very same arrays."""
+        for known in (plan.constants, self._earlier) if step.pure else ():
+            same = all(
+                known.get(t) is value for t, value in zip(step.node.inputs, inputs, strict=True)
+            )
+            if same and all(tensor in known for tensor in step.results):
+                return [known[tensor] for tensor in step.results]
+        return None
+
+    def _compute(self, plan: Plan, step: Step, inputs: list[Any]) -> list[Array]:
+        kernel = step.kernel or plan.kernel(step)
+        if step.op.uses_context:  # type: ignore[union-attr]
+            self._callers.append(step.node)
+            try:
+                raw = kernel(self, *inputs)
+            finally:
+                self._callers.pop()
+        else:
+            raw = kernel(*inputs)
+        raw = raw if isinstance(raw, tuple) else (raw,)
+        if len(raw) != len(step.results):
+            raise ModelError(f"it gives {len(raw)} results, but the file lists {len(step.results)}")
+        results = list(map(_as_stored, step.results, raw))
+        if step.constant and not self._settings.replaced:
+            plan.constants.update(zip(step.results, results, strict=True))
+        else:
+            for result in results:
+                self._bytes += result.nbytes
+            if self._bytes > limits.run_bytes:
+                limits.enforce("run_bytes", self._bytes, "Bytes held by the run (see keep=)")
+        return results
+
+    def _value(self, plan: Plan, values: Values, tensor: Tensor | None) -> Any:
+        if tensor is not None and tensor not in values:
+            if tensor.storage is None and tensor.size != 0:
+                raise ModelError(f"{tensor.label!r} is used before any node has computed it")
+            stored = tensor.data if tensor.storage else np.empty(tensor.shape, tensor.dtype)
+            values[tensor] = plan.constants[tensor] = stored
+        return values[tensor]
+
+
+def _as_stored(tensor: Tensor, result: Any) -> Array:
+    array = np.asarray(result)
+    if array.dtype != tensor.dtype:
+        # A wider float or integer is narrowed; a float never becomes an integer unnoticed.
+        kinds = {array.dtype.kind, tensor.dtype.kind}
+        if len(kinds) > 1 and kinds != {"i", "u"}:
+            raise UnsupportedError(f"it gives {array.dtype}, but the file says {tensor.type_name}")
+        array = array.astype(tensor.dtype)
+    array.setflags(write=False)
+    return array
+
+
+def _initial_state(tensor: Tensor) -> Array:
+    """Real zero. The runtimes apply the zero point to int8 state only."""
+    reserve(tensor.shape, tensor.dtype)
+    quantization = tensor.quantization if tensor.dtype == np.int8 else None
+    zero = 0 if quantization is None else quantization.zero_point
+    return read_only(np.full(tensor.shape, zero, tensor.dtype))
+
+
+def _blame(node: Node, error: Exception) -> InspectorError:
+    """The same failure, saying which node it happened at."""
+    cause = str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}"
+    kind = type(error) if isinstance(error, RunError | LimitError) else RunError
+    blamed = kind(f"The run stopped at {node.label}: {cause.rstrip('.')}.")
+    blamed.node = node
+    return blamed

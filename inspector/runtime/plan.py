@@ -1,0 +1,81 @@
+"""What is worked out once for a graph: kernels, order, constants and lifetimes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from inspector.dialects import dialect_of
+from inspector.dialects.custom import registry
+from inspector.errors import InspectorError
+from inspector.ir import Graph, Model, Node, Tensor
+from inspector.ops.base import Arithmetic, Kernel, Op, Site
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    node: Node
+    op: Op | InspectorError
+    """Or why there is none, to be raised when a run gets here."""
+    results: tuple[Tensor, ...]
+    """The outputs, then the state tensors that the op updates."""
+    pure: bool
+    """Its results follow from its inputs alone."""
+    constant: bool
+    """It is pure and its inputs are constant, so one evaluation serves every run."""
+    kernel: Kernel | None = None
+
+
+class Plan:
+    def __init__(self, model: Model, graph: Graph, arithmetic: Arithmetic) -> None:
+        self.graph = graph
+        self.arithmetic = arithmetic
+        self.revision = registry.revision
+        self.constants: dict[Tensor | None, Any] = {None: None}
+        """Weights and folded values, filled in as runs first need them."""
+        self.variables = [tensor for tensor in graph.tensors if tensor.is_variable]
+        self.steps: list[Step] = []
+        dialect = dialect_of(model)
+        fixed = {t for t in graph.tensors if t.is_constant}.difference(graph.inputs)
+        for node in graph.nodes:
+            op: Op | InspectorError
+            try:
+                op = dialect.bind(node)
+            except InspectorError as error:
+                self.steps.append(Step(node, error, node.outputs, pure=False, constant=False))
+                continue
+            state = tuple(filter(None, map(node.input, op.state_inputs)))
+            pure = not state and not op.uses_context
+            constant = pure and all(tensor is None or tensor in fixed for tensor in node.inputs)
+            if constant:
+                fixed.update(node.outputs)
+            self.steps.append(Step(node, op, node.outputs + state, pure, constant))
+
+    def kernel(self, step: Step) -> Kernel:
+        if isinstance(step.op, InspectorError):
+            raise type(step.op)(*step.op.args)
+        step.kernel = step.op.prepare(Site(step.node, self.arithmetic))
+        return step.kernel
+
+    def unfolded_steps(self) -> list[Step]:
+        """The steps that a run has to take, given the constants that are folded so far."""
+        folded = self.constants
+        return [s for s in self.steps if not (s.constant and s.results and s.results[-1] in folded)]
+
+    @cached_property
+    def last_uses(self) -> dict[Step, list[Tensor]]:
+        """The tensors that nothing needs once each step is done."""
+        last = {t: step for step in self.steps for t in (*step.node.inputs, *step.results) if t}
+        needed_after = {*self.graph.outputs, *self.variables}
+        dying: dict[Step, list[Tensor]] = {}
+        for tensor, step in last.items():
+            if tensor not in needed_after:
+                dying.setdefault(step, []).append(tensor)
+        return dying
+
+
+def plan_for(model: Model, graph: int, arithmetic: Arithmetic) -> Plan:
+    plans: dict[tuple[int, Arithmetic], Plan] = model.derived("plans", dict)
+    plan = plans.get((graph, arithmetic))
+    if plan is None or plan.revision != registry.revision:
+        plan = plans[graph, arithmetic] = Plan(model, model.graphs[graph], arithmetic)
+    return plan

@@ -1,0 +1,130 @@
+"""Starts a run from what a user passes, and turns its end, good or bad, into a trace."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from inspector.display.progress import Progress
+from inspector.errors import InputError, InspectorError, RunInterrupted
+from inspector.ir import Array, Model, Node, Signature, Tensor, read_only
+from inspector.ir.model import NodeRef, TensorRef
+from inspector.ops.base import Arithmetic
+from inspector.runtime.executor import Execution, Settings, Values
+from inspector.runtime.images import Scaling
+from inspector.runtime.inputs import Feeder
+from inspector.runtime.trace import Trace
+
+AnyTrace = TypeVar("AnyTrace", bound=Trace)
+
+
+def run(
+    model: Model,
+    inputs: Any = (),
+    *,
+    signature: str | None = None,
+    arithmetic: str = "litert",
+    until: NodeRef | Tensor | None = None,
+    keep: Iterable[TensorRef] | TensorRef | None = None,
+    replace: Mapping[Any, Any] | None = None,
+    state: Trace | Mapping[Hashable, Any] | None = None,
+    scaling: Scaling | None = None,
+    resize: str = "stretch",
+    progress: bool = True,
+    trace_type: type[AnyTrace] = Trace,  # type: ignore[assignment]
+) -> AnyTrace:
+    """See `inspector.Model.run`."""
+    entry = entry_point(model, signature)
+    if arithmetic not in tuple(Arithmetic):
+        raise InputError(
+            f"arithmetic is {' or '.join(map(repr, map(str, Arithmetic)))}, not {arithmetic!r}."
+        )
+    feeder = Feeder(model, scaling, resize)
+    arrays = feeder.inputs(entry, inputs)
+    stop = None if until is None else _stop_node(model, until)
+    settings = Settings(
+        Arithmetic(arithmetic),
+        stop,
+        None if keep is None else _kept(model, entry, keep, stop),
+        feeder.replacements(replace or {}),
+        {} if state is None else _carried_state(model, state),
+    )
+    blank = trace_type(model, entry, settings, [], {}, {}, tuple(feeder.notes))
+    return _execute(blank, arrays, progress)
+
+
+def rerun(trace: AnyTrace, replacements: Mapping[Any, Any]) -> AnyTrace:
+    """The same run with some tensors replaced. Nodes that they do not reach are not run again."""
+    feeder = Feeder(trace.model)
+    changes = feeder.replacements({trace.tensor(ref): v for ref, v in replacements.items()})
+    settings = replace(trace.settings, replaced={**trace.settings.replaced, **changes})
+    blank = replace(trace, settings=settings, notes=(*trace.notes, *feeder.notes))
+    arrays = [trace[tensor] for tensor in trace.model.graphs[trace.entry.graph].inputs]
+    return _execute(blank, arrays, True, trace.frames[0].values)
+
+
+def entry_point(model: Model, signature: str | None) -> Signature:
+    if signature is not None:
+        return model.signatures[signature]
+    return Signature("", 0, model.inputs, model.outputs)
+
+
+def _execute(
+    blank: AnyTrace, inputs: Sequence[Array], progress: bool, earlier: Values | None = None
+) -> AnyTrace:
+    graph = blank.model.graphs[blank.entry.graph]
+
+    def report(node: Node) -> None:
+        bar.update(node.index + 1 if node.graph == graph.index else None)
+
+    def trace() -> AnyTrace:
+        times, state = MappingProxyType(execution.seconds), MappingProxyType(execution.resources)
+        return replace(blank, frames=execution.frames, times=times, state=state)
+
+    execution = Execution(blank.model, blank.settings, report if progress else None, earlier)
+    try:
+        with Progress("Running", len(graph.nodes)) as bar:
+            execution.start(graph.index, inputs)
+    except InspectorError as error:
+        error.trace = trace()
+        raise
+    except KeyboardInterrupt:
+        interrupt = RunInterrupted("The run was interrupted. This exception's .trace has the rest.")
+        interrupt.trace = trace()
+        raise interrupt from None
+    return trace()
+
+
+def _stop_node(model: Model, until: NodeRef | Tensor) -> Node:
+    if not isinstance(until, Tensor):
+        return model.node(until)
+    producer = model.graphs[until.graph].producer(model.tensor(until))
+    if producer is None:
+        raise InputError(f"No node computes {until.label!r}, so a run cannot stop at it.")
+    return producer
+
+
+def _kept(model: Model, entry: Signature, keep: Any, stop: Node | None) -> frozenset[Tensor]:
+    kept = {*model.graphs[entry.graph].inputs, *entry.outputs, *(stop.outputs if stop else ())}
+    if isinstance(keep, str) and keep == "outputs":
+        return frozenset(kept)
+    for ref in keep if isinstance(keep, Iterable) and not isinstance(keep, str) else [keep]:
+        if isinstance(ref, Node):
+            kept.update(model.node(ref).outputs)
+        elif not (isinstance(ref, str) and ref in entry.outputs.names):
+            kept.add(model.tensor(ref))
+    return frozenset(kept)
+
+
+def _carried_state(model: Model, state: Trace | Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+    carried = dict(state.state if isinstance(state, Trace) else state)
+    for key, value in carried.items():
+        if isinstance(value, np.ndarray) and value.flags.writeable:
+            carried[key] = read_only(value.copy())
+        if isinstance(key, tuple):
+            tensor = model.tensor(key)
+            if not tensor.is_variable or (value.size, value.dtype) != (tensor.size, tensor.dtype):
+                raise InputError(f"The state for {key} does not fit {tensor!r} of {model.name}.")
+    return carried

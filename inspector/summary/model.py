@@ -1,0 +1,141 @@
+"""A whole model: its inputs and outputs, training info and nodes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from inspector.dialects import dialect_of
+from inspector.display.result import Record, Result, Section
+from inspector.display.text import format_bytes, format_value, shorten
+from inspector.ir import Graph, Model, Named, Tensor, TrainingInfo
+from inspector.summary.node import summarize_node
+from inspector.summary.training import training_fields
+
+_METADATA_WIDTH = 200
+
+
+@dataclass(frozen=True, repr=False)
+class ModelSummary(Result):
+    model: Model
+
+    @property
+    def inputs(self) -> list[Record]:
+        return tensor_records(self.model.inputs)
+
+    @property
+    def outputs(self) -> list[Record]:
+        return tensor_records(self.model.outputs)
+
+    @property
+    def training(self) -> TrainingInfo:
+        return self.model.training
+
+    @cached_property
+    def nodes(self) -> list[Record]:
+        return self._node_records(self.model.graphs[0])
+
+    @property
+    def signatures(self) -> list[Record]:
+        return [
+            {"signature": s.name, "graph": s.graph, "end": end, "name": name, "tensor": t.label}
+            for s in self.model.signatures
+            for end, named in (("input", s.inputs), ("output", s.outputs))
+            for name, t in named.items()
+        ]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """Nested entries flattened to dotted labels."""
+        return dict(_flatten("", self.model.metadata))
+
+    @property
+    def headline(self) -> str:
+        model = self.model
+        parts = [dialect_of(model).title, format_bytes(model.origin.size)]
+        parts.append(f"{len(model.nodes):,} node{'s' * (len(model.nodes) != 1)}")
+        if len(model.graphs) > 1:
+            parts[-1] += f" in the main graph of {len(model.graphs)}"
+        return ", ".join(parts)
+
+    def sections(self) -> list[Section]:
+        model = self.model
+        sections = [
+            Section(model.name, [self.headline, *model.notes]),
+            Section("Inputs", rows=self.inputs),
+            Section("Outputs", rows=self.outputs),
+            Section("Training", fields=training_fields(model)),
+            Section("Nodes", rows=self.nodes),
+        ]
+        sections += [
+            Section(f"Graph {graph.index} {graph.name}".strip(), rows=self._node_records(graph))
+            for graph in model.graphs[1:]
+        ]
+        if model.signatures:
+            sections.append(Section("Signatures", rows=self.signatures))
+        if metadata := self.metadata:
+            shortened = {label: shorten(text, _METADATA_WIDTH) for label, text in metadata.items()}
+            sections.append(Section("Metadata", fields=shortened))
+        return sections
+
+    def to_records(self) -> list[Record]:
+        return [dict(record) for record in self.nodes]
+
+    def to_dict(self) -> Record:
+        def plain(records: list[Record]) -> list[Record]:
+            return [{**record, "layout": record["layout"].name} for record in records]
+
+        return {
+            "name": self.model.name,
+            "format": self.model.format,
+            "notes": list(self.model.notes),
+            "inputs": plain(self.inputs),
+            "outputs": plain(self.outputs),
+            "training": training_fields(self.model),
+            "nodes": [summarize_node(self.model, node).to_dict() for node in self.model.nodes],
+            "signatures": self.signatures,
+            "metadata": self.metadata,
+        }
+
+    def _node_records(self, graph: Graph) -> list[Record]:
+        records = []
+        for node in graph.nodes:
+            summary = summarize_node(self.model, node)
+            arguments = [f"{label}: {text}" for label, text in summary.arguments.items()]
+            records.append(
+                {
+                    "node": node.index,
+                    "op": node.op,
+                    "inputs": ", ".join(t.dims if t else "-" for t in node.inputs),
+                    "outputs": ", ".join(t.dims for t in node.outputs),
+                    "dtype": ", ".join(dict.fromkeys(t.type_name for t in node.outputs)),
+                    "state": summary.state.name if summary.unknown else "",
+                    "arguments": "  ".join(arguments),
+                }
+            )
+        return records
+
+
+def tensor_records(tensors: Named[Tensor]) -> list[Record]:
+    return [
+        {
+            "index": position,
+            "name": name,
+            "dims": tensor.dims,
+            "dtype": tensor.type_name,
+            "layout": tensor.layout,
+            "quantization": str(tensor.quantization or "none"),
+        }
+        for position, (name, tensor) in enumerate(tensors.items())
+    ]
+
+
+def _flatten(label: str, value: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _flatten(f"{label}.{key}" if label else key, item)
+    elif isinstance(value, tuple) and value and isinstance(value[0], Mapping):
+        for at, item in enumerate(value):
+            yield from _flatten(f"{label}[{at}]" if len(value) > 1 else label, item)
+    else:
+        yield label, format_value(value)

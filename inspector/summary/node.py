@@ -1,0 +1,126 @@
+"""One node: its operands by role, then its arguments."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from inspector.dialects import Dialect, dialect_of
+from inspector.dialects.weights import weights_of
+from inspector.display.result import Record, Result, Section
+from inspector.display.text import format_bytes, format_value, shorten
+from inspector.errors import InspectorError
+from inspector.ir import Model, Node, Tensor
+
+_LEADING_LABELS = ("filter", "stride", "dilation", "padding", "pads", "fused")
+_NAME_WIDTH = 60
+_INLINE_VALUES = 8
+
+
+class SummaryState(Enum):
+    COMPLETE = auto()
+    PARTIALLY_KNOWN = auto()
+
+    def __str__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True, repr=False)
+class NodeSummary(Result):
+    model: Model
+    node: Node
+    operands: dict[str, Tensor | None]
+    """By role."""
+    arguments: dict[str, str]
+    unknown: tuple[str, ...]
+    """What could not be decoded."""
+
+    @property
+    def state(self) -> SummaryState:
+        return SummaryState.PARTIALLY_KNOWN if self.unknown else SummaryState.COMPLETE
+
+    @property
+    def args(self) -> dict[str, str]:
+        """Label to text: the operands, then the arguments."""
+        described = {role: describe_operand(self.model, t) for role, t in self.operands.items()}
+        return described | self.arguments
+
+    def sections(self) -> list[Section]:
+        node = self.node
+        results = {
+            "output" if len(node.outputs) == 1 else f"output[{at}]": describe_operand(self.model, t)
+            for at, t in enumerate(node.outputs)
+        }
+        lines = [f"Partially known: {problem}." for problem in self.unknown]
+        return [Section(f"{node.op} (node {node.index})", lines, self.args | results)]
+
+    def to_records(self) -> list[Record]:
+        return [{"label": label, "value": text} for label, text in self.args.items()]
+
+    def to_dict(self) -> Record:
+        return {
+            "graph": self.node.graph,
+            "index": self.node.index,
+            "op": self.node.op,
+            "name": self.node.name,
+            "args": self.args,
+            "state": self.state.name,
+            "unknown": list(self.unknown),
+        }
+
+
+def summarize_node(model: Model, node: Node) -> NodeSummary:
+    dialect = dialect_of(model)
+    roles = dialect.operator(node).role_names(len(node.inputs))
+    operands = dict(zip(roles, node.inputs, strict=True))
+    arguments = {
+        f"{label} (option)" if label in operands else label: text
+        for label, text in _arguments(dialect, node).items()
+    }
+    unknown = node.undecoded
+    if not dialect.knows(node) and (node.domain or not unknown):
+        unknown += (f"what {node.op} does, and the roles of its operands, are not known",)
+    return NodeSummary(model, node, operands, arguments, unknown)
+
+
+def _arguments(dialect: Dialect, node: Node) -> dict[str, str]:
+    op = dialect.try_bind(node)
+    arguments = op.arguments(node) if op else {}
+    covered = set(map(_stem, arguments))
+    for name, value in node.attributes.items():
+        label = dialect.labels.get(name, name) if dialect.knows(node) else name
+        if label not in covered:
+            # Parts of one label, such as the two strides, are joined only by a bound op.
+            is_part = label in _LEADING_LABELS[:3]
+            arguments[name if is_part else label] = format_value(value)
+    rank = {label: at for at, label in enumerate(_LEADING_LABELS)}
+    return dict(sorted(arguments.items(), key=lambda item: rank.get(_stem(item[0]), len(rank))))
+
+
+def _stem(label: str) -> str:
+    return label.partition("(")[0]
+
+
+def describe_operand(model: Model, tensor: Tensor | None) -> str:
+    if tensor is None:
+        return "omitted"
+    text = f"{shorten(tensor.label, _NAME_WIDTH)}: {tensor.dims} {tensor.type_name}"
+    stored = weights_of(model).stored(tensor)
+    if stored is None or stored.storage is None:
+        return f"{text}, state" if tensor.is_variable else text
+    if stored.type_name != tensor.type_name:
+        text += f", stored as {stored.type_name}"
+    if stored.storage.sparse:
+        sizes = format_bytes(stored.storage.nbytes), format_bytes(stored.nbytes or 0)
+        text += f", sparse: {sizes[0]} stored, {sizes[1]} dense"
+    values = structural_values(tensor)
+    return f"{text} = {values}" if values else text
+
+
+def structural_values(tensor: Tensor) -> str | None:
+    """The values of a short integer constant: axes, a shape or pads, rather than a weight."""
+    short = 0 < (tensor.size or 0) <= _INLINE_VALUES
+    if not (short and tensor.is_constant and tensor.dtype.kind == "i") or tensor.quantization:
+        return None
+    try:
+        return format_value(tensor.data)
+    except InspectorError:
+        return None  # A run reports the bad buffer.

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# INSPECTOR_EXAMPLES=500 searches harder; the examples are the same on every run.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("INSPECTOR_EXAMPLES", "15")),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def models():
+    """The folder of public test models."""
+    folder = os.environ.get("INSPECTOR_MODELS")
+    if not folder:
+        pytest.skip("INSPECTOR_MODELS does not name the folder of public test models")
+    return Path(folder)

@@ -1,3 +1,190 @@
-from inspector.dialects.table import Operator
+"""Ops that reshape, join, cut, pad, resize or index tensors."""
 
-OPERATORS: dict[str, Operator] = {}
+from typing import Any
+
+import numpy as np
+
+from inspector.dialects.table import Family, Operator
+from inspector.dialects.tflite.common import fused
+from inspector.errors import UnsupportedError
+from inspector.ir import Array, Node
+from inspector.ops import indexing, join, pad, reshape, resize, slicing
+from inspector.ops.activation import Activation
+from inspector.ops.base import Op
+
+_HEIGHT_AND_WIDTH = (1, 2)
+
+
+def _reshape(node: Node) -> Op:
+    operand = node.input(1)
+    if operand is not None and len(operand.shape) == 1 and operand.dtype == np.int32:
+        return reshape.Reshape()
+    # TFLite Micro reads only the output's shape, so files made for it may give no other.
+    shape = node.attributes.get("new_shape") or node.outputs[0].shape
+    # Old converters wrote a scalar's shape as [0].
+    return reshape.Reshape(() if shape == (0,) else shape)
+
+
+def _concatenation(node: Node) -> Op:
+    if fused(node) is not Activation.NONE:
+        raise UnsupportedError("neither runtime takes a fused activation on CONCATENATION")
+    return join.Concatenate(node.attributes.get("axis", 0))
+
+
+class _SplitWithAxisFirst(join.Split):
+    moved = slice(1, 2)
+    shape_inputs = (0,)  # type: ignore[assignment]
+
+    def forward(self, axis: Array, values: Array) -> Any:  # type: ignore[override]
+        return super().forward(values, None, axis)
+
+
+def _strided_slice(node: Node) -> Op:
+    masks = ("begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask")
+    return slicing.StridedSlice(*(node.attributes.get(name, 0) for name in (*masks, "offset")))
+
+
+def _grid(node: Node) -> resize.Grid:
+    options = node.attributes
+    return resize.Grid(
+        options.get("align_corners", False), options.get("half_pixel_centers", False)
+    )
+
+
+def _bilinear(node: Node) -> Op:
+    grid = _grid(node)
+    if grid.align_corners and grid.half_pixel:
+        raise UnsupportedError("neither runtime takes align_corners with half_pixel_centers")
+    return resize.ResizeLinear(_HEIGHT_AND_WIDTH, grid)
+
+
+def _shape_op(roles: str, about: str, bind: Any) -> Operator:
+    return Operator(Family.SHAPE, roles, about, bind)
+
+
+OPERATORS = {
+    "RESHAPE": _shape_op(
+        "tensor shape", "Gives the same elements, in the same order, a new shape.", _reshape
+    ),
+    "SQUEEZE": _shape_op(
+        "input",
+        "Drops axes of size 1.",
+        lambda node: reshape.Squeeze(node.attributes.get("squeeze_dims") or None),
+    ),
+    "EXPAND_DIMS": _shape_op("input axis", "Inserts an axis of size 1.", reshape.ExpandDims()),
+    "TRANSPOSE": _shape_op("a perm", "Puts the axes in a new order.", reshape.Transpose()),
+    "REVERSE_V2": _shape_op(
+        "input axis", "Reverses the order of the elements along some axes.", reshape.Reverse()
+    ),
+    "REVERSE_SEQUENCE": _shape_op(
+        "input seq_lengths",
+        "Reverses the start of each sequence in a batch, up to its own length.",
+        lambda node: reshape.ReverseSequence(
+            node.attributes["seq_dim"], node.attributes["batch_dim"]
+        ),
+    ),
+    "SPACE_TO_DEPTH": _shape_op(
+        "input",
+        "Turns each square block of pixels into one pixel with more channels.",
+        lambda node: reshape.SpaceToDepth(node.attributes["block_size"]),
+    ),
+    "DEPTH_TO_SPACE": _shape_op(
+        "input",
+        "Spreads each pixel's channels over a square block of pixels.",
+        lambda node: reshape.DepthToSpace(node.attributes["block_size"]),
+    ),
+    "CONCATENATION": _shape_op(
+        "values*", "Joins tensors end to end along an axis.", _concatenation
+    ),
+    "PACK": _shape_op(
+        "values*",
+        "Stacks tensors of one shape along a new axis.",
+        lambda node: join.Stack(node.attributes.get("axis", 0)),
+    ),
+    "UNPACK": _shape_op(
+        "input",
+        "Gives each slice along an axis as a tensor of its own.",
+        lambda node: join.Unstack(node.attributes.get("axis", 0), len(node.outputs)),
+    ),
+    "SPLIT": _shape_op(
+        "split_dim input",
+        "Cuts a tensor into equal parts along an axis.",
+        lambda node: _SplitWithAxisFirst(len(node.outputs)),
+    ),
+    "SPLIT_V": _shape_op(
+        "input size_splits split_dim",
+        "Cuts a tensor into parts of given sizes along an axis.",
+        lambda node: join.Split(len(node.outputs)),
+    ),
+    "TILE": _shape_op("input multiples", "Repeats a tensor along each axis.", join.Tile()),
+    "BROADCAST_TO": _shape_op(
+        "input shape", "Repeats axes of size 1 to reach a given shape.", join.BroadcastTo()
+    ),
+    "SLICE": _shape_op("input begin size", "Cuts a box out of a tensor.", slicing.Slice()),
+    "STRIDED_SLICE": _shape_op(
+        "input begin end strides",
+        "Takes a range with a step along each axis, as Python's slices do.",
+        _strided_slice,
+    ),
+    "DYNAMIC_UPDATE_SLICE": _shape_op(
+        "operand update start_indices",
+        "Gives a copy of a tensor with one box of it replaced.",
+        slicing.UpdateSlice(),
+    ),
+    "PAD": _shape_op("input paddings", "Adds zeros before and after each axis.", pad.Pad()),
+    "PADV2": _shape_op(
+        "input paddings constant_values",
+        "Adds a given value before and after each axis.",
+        pad.Pad(),
+    ),
+    "MIRROR_PAD": _shape_op(
+        "input paddings",
+        "Extends each axis with its own mirror image.",
+        lambda node: pad.MirrorPad(
+            {"REFLECT": False, "SYMMETRIC": True}[node.attributes.get("mode", "REFLECT")]
+        ),
+    ),
+    "DILATE": _shape_op(
+        "input dilations padding_value",
+        "Spreads the elements apart and fills the gaps with a given value.",
+        pad.Dilate(),
+    ),
+    "SPACE_TO_BATCH_ND": _shape_op(
+        "input block_shape paddings",
+        "Pads an image and deals its pixels out to a batch of smaller ones.",
+        pad.SpaceToBatch(),
+    ),
+    "BATCH_TO_SPACE_ND": _shape_op(
+        "input block_shape crops",
+        "Interleaves a batch of small images into larger ones and crops them.",
+        pad.BatchToSpace(),
+    ),
+    "RESIZE_BILINEAR": _shape_op(
+        "input size", "Resizes an image by mixing the four pixels around each new one.", _bilinear
+    ),
+    "RESIZE_NEAREST_NEIGHBOR": _shape_op(
+        "input size",
+        "Resizes an image by copying the pixel nearest to each new one.",
+        lambda node: resize.ResizeNearest(_HEIGHT_AND_WIDTH, _grid(node)),
+    ),
+    "GATHER": _shape_op(
+        "params indices",
+        "Picks slices along an axis by their indices.",
+        lambda node: indexing.Gather(
+            node.attributes.get("axis", 0), node.attributes.get("batch_dims", 0)
+        ),
+    ),
+    "GATHER_ND": _shape_op(
+        "params indices", "Picks elements or slices by their coordinates.", indexing.GatherNd()
+    ),
+    "SELECT": _shape_op(
+        "condition x y",
+        "Takes each element or row from x where the condition is true, else from y.",
+        indexing.Select(vector_picks_rows=True),
+    ),
+    "SELECT_V2": _shape_op(
+        "condition x y",
+        "Takes each element from x where the condition is true, else from y, with broadcasting.",
+        indexing.Select(),
+    ),
+}

@@ -1,0 +1,94 @@
+"""What the ops that copy elements from their inputs have in common."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from inspector.errors import ModelError, RunError
+from inspector.ir import Array, Shape, Tensor
+from inspector.ops.base import Kernel, Mover, Operand, Site, reserve
+
+
+class Rearrangement(Mover):
+    """Each element of the result is a copy of an element of a moved input, or else zero.
+
+    `forward` takes any dtype in the moved slots and never looks at their values. So, given
+    element numbers that start at 1, it tells where each element came from, with 0 for none.
+    """
+
+    moved: ClassVar[slice] = slice(0, 1)
+    """The slots that carry data. The others hold indices, shapes or conditions."""
+
+    def moved_inputs(self, count: int) -> range:
+        """The slots that carry data, for a node with `count` inputs."""
+        return range(count)[self.moved]
+
+    def prepare(self, site: Site) -> Kernel:
+        carriers = (*site.node.inputs[self.moved], *site.node.outputs)
+        if len({tensor.dtype for tensor in carriers if tensor is not None}) > 1:
+            raise site.unsupported()
+        return super().prepare(site)
+
+
+def integers(array: Array) -> list[int]:
+    """An operand that lists sizes or axes, as Python integers, which cannot overflow."""
+    if array.dtype.kind not in "iu":
+        raise ModelError(f"sizes and axes must be integers, not {array.dtype}")
+    return array.ravel().tolist()
+
+
+def sizes(array: Array) -> Shape:
+    listed = integers(array)
+    if min(listed, default=0) < 0:
+        raise ModelError(f"{listed} has a negative size")
+    return tuple(listed)
+
+
+def per_axis(listed: Sequence[Any], rank: int) -> Sequence[Any]:
+    if len(listed) != rank:
+        raise ModelError(f"{list(listed)} does not have one entry for each of {rank} axes")
+    return listed
+
+
+def in_range(indices: Array, count: int, from_end: bool = False) -> Array:
+    """The indices, once checked: NumPy would silently count a negative one from the end."""
+    if indices.size:
+        low, high = int(indices.min()), int(indices.max())
+        if high >= count or low < (-count if from_end else 0):
+            wrong = high if high >= count else low
+            raise RunError(f"the index {wrong} is out of range for an axis of size {count}")
+    return indices
+
+
+def coordinates(indices: Array, shape: Shape, from_end: bool = False) -> tuple[Array, ...]:
+    """A NumPy index, from an array whose last axis lists positions on the first axes of `shape`."""
+    if not 0 < indices.shape[-1] <= len(shape):
+        raise ModelError(f"indices of length {indices.shape[-1]} do not fit the shape {shape}")
+    return tuple(
+        in_range(indices[..., axis], shape[axis], from_end) for axis in range(indices.shape[-1])
+    )
+
+
+def filled(shape: Sequence[int], value: Any, dtype: Any) -> Array:
+    """A new array of a size that the model chooses."""
+    reserve(shape, dtype)
+    result = np.empty(shape, dtype)
+    result.fill(np.asarray(value).item())
+    return result
+
+
+def stored_zero(tensor: Tensor) -> int:
+    """The stored value that stands for a real zero."""
+    return 0 if tensor.quantization is None else tensor.quantization.zero_point
+
+
+def known(operand: Operand | None) -> Array | None:
+    """An operand's value, if it is known before a run."""
+    return None if operand is None or operand.value is None else operand.value()
+
+
+def with_dim(shape: Shape, axis: int, *dims: int) -> Shape:
+    """`shape`, with `dims` in place of one axis."""
+    axis = range(len(shape))[axis]
+    return (*shape[:axis], *dims, *shape[axis + 1 :])

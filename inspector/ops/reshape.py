@@ -1,0 +1,113 @@
+"""Ops that keep every element and change only the shape or the order."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import ModelError
+from inspector.ir import Array, Shape
+from inspector.ops.base import Operand
+from inspector.ops.moving import Rearrangement, in_range, integers
+
+
+@dataclass(frozen=True)
+class Reshape(Rearrangement):
+    shape: Shape | None = None
+    """None takes it from the second input. One dim may be -1: whatever is left over."""
+
+    shape_inputs = (1,)
+
+    def forward(self, values: Array, shape: Any = None) -> Array:
+        dims = integers(shape) if self.shape is None else self.shape
+        if min(dims, default=0) < -1:
+            raise ModelError(f"{list(dims)} is not a shape")
+        return values.reshape(dims)
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
+        return super().shapes(*(inputs if self.shape is None else inputs[:1]))
+
+
+@dataclass(frozen=True)
+class Squeeze(Rearrangement):
+    axes: tuple[int, ...] | None = None
+    """None drops every axis of size 1."""
+
+    def forward(self, values: Array) -> Array:
+        if self.axes is None:
+            return values.squeeze()
+        return values.squeeze(tuple({range(values.ndim)[axis] for axis in self.axes}))
+
+
+class ExpandDims(Rearrangement):
+    shape_inputs = (1,)
+
+    def forward(self, values: Array, axes: Array) -> Array:
+        return np.expand_dims(values, integers(axes))
+
+
+@dataclass(frozen=True)
+class Transpose(Rearrangement):
+    order: tuple[int, ...] | None = None
+    """None takes it from the second input."""
+
+    shape_inputs = (1,)
+
+    def forward(self, values: Array, order: Any = None) -> Array:
+        return values.transpose(integers(order) if self.order is None else self.order)
+
+
+class Reverse(Rearrangement):
+    shape_inputs = (1,)
+
+    def forward(self, values: Array, axes: Array) -> Array:
+        return np.flip(values, integers(axes))
+
+
+@dataclass(frozen=True)
+class ReverseSequence(Rearrangement):
+    """Reverses the first `lengths[b]` steps of each sequence b."""
+
+    sequence_axis: int
+    batch_axis: int
+
+    def forward(self, values: Array, lengths: Array) -> Array:
+        axes = self.batch_axis, self.sequence_axis
+        sequences = np.moveaxis(values, axes, (0, 1))
+        batch, steps = np.ogrid[: sequences.shape[0], : sequences.shape[1]]
+        ends = in_range(lengths, steps.size + 1).reshape(batch.shape)
+        sources = np.where(steps < ends, ends - 1 - steps, steps)
+        return np.moveaxis(sequences[batch, sources], (0, 1), axes)
+
+
+@dataclass(frozen=True)
+class _BlockShuffle(Rearrangement):
+    """Trades square blocks of an image's pixels for channels."""
+
+    block: int
+    channels_first: bool = False
+
+    def forward(self, images: Array) -> Array:
+        if self.channels_first:
+            return self.shuffle(images.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+        return self.shuffle(images)
+
+    def shuffle(self, images: Array) -> Array:
+        """The op on NHWC images."""
+        raise NotImplementedError
+
+
+class DepthToSpace(_BlockShuffle):
+    def shuffle(self, images: Array) -> Array:
+        batch, height, width, channels = images.shape
+        block, depth = self.block, channels // self.block**2
+        blocks = images.reshape(batch, height, width, block, block * depth)
+        return blocks.swapaxes(2, 3).reshape(batch, height * block, width * block, depth)
+
+
+class SpaceToDepth(_BlockShuffle):
+    def shuffle(self, images: Array) -> Array:
+        batch, height, width, channels = images.shape
+        block, rows, columns = self.block, height // self.block, width // self.block
+        blocks = images.reshape(batch, rows, block, columns, block * channels)
+        return blocks.swapaxes(2, 3).reshape(batch, rows, columns, block * block * channels)

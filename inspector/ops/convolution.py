@@ -1,0 +1,233 @@
+"""Convolutions: plain, grouped, depthwise and transposed, over any number of spatial axes."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import numpy as np
+
+from inspector.errors import ModelError
+from inspector.ir import Array, Dim, Node, Shape, Tensor
+from inspector.ops.base import Operand, Product, reserve
+from inspector.ops.weighted import Summation, Weighted
+from inspector.ops.window import Pads, Placement, Window, centered, image_shape, spatial_dims
+
+_PATCH_ELEMENTS = 1 << 16
+
+
+class FilterOrder(Enum):
+    """Where a filter has its output and input channels. HW stands for all its spatial axes."""
+
+    OHWI = (0, -1)
+    IHWO = (-1, 0)
+    OIHW = (0, 1)
+    IOHW = (1, 0)
+    HWIO = (-1, -2)
+    HWOI = (-2, -1)
+
+    def to_ohwi(self, filters: Array) -> Array:
+        return np.moveaxis(filters, self.value, (0, -1))
+
+    def dims(self, shape: Shape) -> Shape:
+        """(outputs, *size, inputs)."""
+        outputs, inputs = (axis % len(shape) for axis in self.value)
+        size = (dim for axis, dim in enumerate(shape) if axis not in (outputs, inputs))
+        return (shape[outputs], *size, shape[inputs])
+
+
+@dataclass(frozen=True)
+class _Filtering(Weighted):
+    window: Window
+    order: FilterOrder = FilterOrder.OHWI
+    channels_first: bool = False
+
+    def channel_axis(self, rank: int) -> int:
+        return self.order.value[0] % rank
+
+    def by_channel(self, weights: Array) -> Array:
+        filters = self.order.to_ohwi(weights)
+        return filters.reshape(len(filters), -1)
+
+    def arrange(self, result: Array) -> Array:
+        return np.moveaxis(result, -1, 1) if self.channels_first else result
+
+    def _channels_last(self, x: Array) -> Array:
+        return np.moveaxis(x, 1, -1) if self.channels_first else x
+
+    def _filter_size(self, node: Node) -> Shape:
+        filters = node.input(self.slots[1])
+        known = filters is not None and len(filters.shape) == len(self.window.strides) + 2
+        return self.order.dims(filters.shape)[1:-1] if filters and known else ()
+
+    def _declared_dims(self, tensor: Tensor | None) -> tuple[Dim, ...]:
+        dims = () if tensor is None else tensor.shape_signature or tensor.shape
+        return spatial_dims(dims, self.channels_first)
+
+
+@dataclass(frozen=True)
+class Convolution(_Filtering):
+    """The number of groups is the input's channels over the filter's."""
+
+    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
+        filters = self.order.to_ohwi(weights)
+        groups = self._groups(shape, filters.shape)
+        placement = self.window.place(spatial_dims(shape, self.channels_first), filters.shape[1:-1])
+        result = (shape[0], *placement.output, len(filters))
+        reserve(result, filters.dtype)
+        if groups > 1 and filters.shape[-1] == 1:
+            convolve = _depthwise(filters, placement, groups)
+        else:
+            convolve = _by_matrix_product(filters, placement, groups)
+
+        def sums(x: Array, zero_point: int) -> Array:
+            if 0 in result:
+                return np.zeros(result, filters.dtype)
+            padded = placement.pad(self._channels_last(x), filters.dtype, less=zero_point)
+            return convolve(padded).reshape(result)
+
+        return Summation(sums, result)
+
+    def _groups(self, shape: Shape, filters: Shape) -> int:
+        channels = shape[1 if self.channels_first else -1]
+        groups, rest = divmod(channels, filters[-1])
+        if rest or not groups or filters[0] % groups:
+            raise ModelError(f"filters of shape {filters} do not fit {channels} input channels")
+        return groups
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        x, weights, _, _ = self.operands(inputs)
+        filters = self.order.dims(weights.shape)
+        self._groups(x.shape, filters)
+        placement = self.window.place(spatial_dims(x.shape, self.channels_first), filters[1:-1])
+        return [image_shape(x.shape[0], placement.output, filters[0], self.channels_first)]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        _, *size, depth = self.order.dims(self.operands(inputs)[1])
+        return [{"outputs": math.prod(outputs[0]), "filter cells": math.prod(size), "depth": depth}]
+
+    def arguments(self, node: Node) -> dict[str, str]:
+        size = self._filter_size(node)
+        dims = self._declared_dims(node.input(self.slots[0]))
+        return self.window.arguments(size, self.window.known_pads(dims, size))
+
+
+def _by_matrix_product(
+    filters: Array, placement: Placement, groups: int
+) -> Callable[[Array], Array]:
+    """Each patch of the input becomes a row, and each filter a column."""
+    outputs, terms = len(filters), math.prod(filters.shape[1:])
+    columns = np.ascontiguousarray(filters.reshape(groups, -1, terms).transpose(0, 2, 1))
+
+    def multiply(patches: Array, out: Array) -> None:
+        if groups == 1:
+            np.matmul(patches.reshape(-1, terms), columns[0], out=out.reshape(-1, outputs))
+        else:
+            split = patches.reshape(*patches.shape[:-1], groups, -1)
+            rows = np.moveaxis(split, -2, 0).reshape(groups, -1, terms)
+            out[...] = (rows @ columns).transpose(1, 0, 2).reshape(out.shape)
+
+    def convolve(padded: Array) -> Array:
+        patches = placement.patches(padded)
+        sums = np.empty((len(padded), *placement.output, outputs), padded.dtype)
+        if patches.size <= _PATCH_ELEMENTS or patches.flags.c_contiguous:
+            multiply(patches, sums)
+            return sums
+        # The rows repeat each input cell many times over, so only a band of them exists at once.
+        band = max(
+            _PATCH_ELEMENTS // patches[0, 0].size, -(-256 // math.prod(placement.output[1:]))
+        )
+        for image, result in zip(patches, sums, strict=True):
+            for start in range(0, len(image), band):
+                multiply(image[start : start + band], result[start : start + band])
+        return sums
+
+    return convolve
+
+
+def _depthwise(filters: Array, placement: Placement, channels: int) -> Callable[[Array], Array]:
+    """Each channel has its own filters. Width and channels merge into one long inner axis."""
+    rank, repeats = len(placement.output), len(filters) // channels
+    taps = np.tile(np.moveaxis(filters[..., 0], 0, -1), placement.output[-1])
+    cells = "ijklmnop"[:rank]
+    formula = f"...{cells}z,{cells}z->...z"
+
+    def convolve(padded: Array) -> Array:
+        if repeats > 1:
+            padded = padded.repeat(repeats, axis=-1)
+        return np.einsum(formula, placement.lines(padded), taps)
+
+    return convolve
+
+
+@dataclass(frozen=True)
+class TransposedConvolution(_Filtering):
+    """Each input cell adds a scaled copy of the filter to the output."""
+
+    def output_dims(self, dims: Shape, size: Shape, sizing: Array | None) -> tuple[Shape, Pads]:
+        """The output's spatial dims, and how much of the full result is cropped around it."""
+        steps = zip(dims, self.window.strides, self.window.spans(size), strict=True)
+        full = tuple((dim - 1) * stride + span for dim, stride, span in steps)
+        pads = self.window.pads(dims, size)
+        return tuple(dim - sum(pair) for dim, pair in zip(full, pads, strict=True)), pads
+
+    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
+        filters = self.order.to_ohwi(weights)
+        outputs, *size, depth = filters.shape
+        dims = spatial_dims(shape, self.channels_first)
+        output, pads = self.output_dims(dims, tuple(size), sizing)
+        window = replace(self.window, padding="VALID")
+        steps = zip(dims, window.strides, window.spans(tuple(size)), output, pads, strict=True)
+        canvas = tuple(
+            max((dim - 1) * stride + span, before + wanted)
+            for dim, stride, span, wanted, (before, _) in steps
+        )
+        crop = [slice(before, before + dim) for dim, (before, _) in zip(output, pads, strict=True)]
+        reserve((shape[0], *canvas, outputs), filters.dtype)
+        placement = window.place(canvas, tuple(size))._replace(output=dims)
+        matrices = np.ascontiguousarray(np.moveaxis(filters, 0, -1))
+
+        def sums(x: Array, zero_point: int) -> Array:
+            x = centered(self._channels_last(x), zero_point, filters.dtype)
+            rows = x.reshape(math.prod(x.shape[:-1]), depth)
+            result = np.zeros((len(x), *canvas, outputs), filters.dtype)
+            patches = placement.patches(result)
+            for cell in np.ndindex(*size):
+                target = patches[(..., *cell, slice(None))]
+                target += (rows @ matrices[cell]).reshape(target.shape)
+            return np.ascontiguousarray(result[(slice(None), *crop)])
+
+        return Summation(sums, (shape[0], *output, outputs))
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
+        x, weights, _, sizing = self.operands(inputs)
+        if sizing is not None and sizing.value is None:
+            return None
+        filters = self.order.dims(weights.shape)
+        dims = spatial_dims(x.shape, self.channels_first)
+        output, _ = self.output_dims(dims, filters[1:-1], sizing and sizing.value())
+        return [image_shape(x.shape[0], output, filters[0], self.channels_first)]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        x, weights, _, _ = self.operands(inputs)
+        filters, *size, _ = self.order.dims(weights)
+        return [{"inputs": math.prod(x), "filter cells": math.prod(size), "filters": filters}]
+
+    def arguments(self, node: Node) -> dict[str, str]:
+        size = self._filter_size(node)
+        sized = node.outputs[0] if self.shape_inputs and node.outputs else node.input(self.slots[0])
+        pads = self.window.known_pads(self._declared_dims(sized), size)
+        return self.window.arguments(size, pads, dilates=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizedTransposedConvolution(TransposedConvolution):
+    """TensorFlow's form: the first operand is the output's shape, and the pads follow from it."""
+
+    shape_inputs = (0,)
+    slots: tuple[int, int, int] = (2, 1, 3)
+
+    def output_dims(self, dims: Shape, size: Shape, sizing: Array | None) -> tuple[Shape, Pads]:
+        assert sizing is not None
+        output = spatial_dims(tuple(sizing.tolist()), self.channels_first)
+        return output, self.window.pads(output, size)

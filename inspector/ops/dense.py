@@ -1,0 +1,123 @@
+"""Fully-connected layers and matrix products."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.errors import ModelError, UnsupportedError
+from inspector.ir import Array, Shape
+from inspector.ops.base import Operand, Product, Site, reserve
+from inspector.ops.hybrid import QuantizedRows, quantize_rows
+from inspector.ops.requantize import Rounding
+from inspector.ops.weighted import Summation, Weighted
+from inspector.ops.window import centered
+
+
+@dataclass(frozen=True)
+class FullyConnected(Weighted):
+    """The weights are (units, depth). The input is cut into rows of that depth."""
+
+    keeps_dims: bool = False
+
+    def _result_shape(self, shape: Shape, weights: Shape) -> Shape:
+        units, depth = weights
+        fits = shape[-1] == depth if self.keeps_dims else depth and math.prod(shape) % depth == 0
+        if not fits:
+            raise ModelError(f"an input of shape {shape} does not fit weights of shape {weights}")
+        return (*shape[:-1], units) if self.keeps_dims else (math.prod(shape) // depth, units)
+
+    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
+        result = self._result_shape(shape, weights.shape)
+        reserve(result, weights.dtype)
+        rows = math.prod(result[:-1]), weights.shape[1]
+
+        def sums(x: Array, zero_point: int) -> Array:
+            return (centered(x, zero_point, weights.dtype).reshape(rows) @ weights.T).reshape(
+                result
+            )
+
+        return Summation(sums, result)
+
+    def by_channel(self, weights: Array) -> Array:
+        return weights
+
+    def channel_axis(self, rank: int) -> int:
+        return 0
+
+    def quantize_input(self, x: Array, sums: Shape) -> QuantizedRows:
+        steps, scales = quantize_rows(x.reshape(math.prod(sums[:-1]), -1), self.asymmetric_inputs)
+        return QuantizedRows(steps, scales.reshape(*sums[:-1], 1))
+
+    def rounding(self, site: Site) -> Rounding:
+        return super().rounding(site) if site.micro else Rounding.DOUBLE
+
+    def multiplies_scales_in_float32(self, site: Site) -> bool:
+        quantization = site.input(1).quantization
+        return site.micro and quantization is not None and quantization.per_tensor
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        x, weights, _, _ = self.operands(inputs)
+        return [self._result_shape(x.shape, weights.shape)]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        return [{"outputs": math.prod(outputs[0]), "depth": self.operands(inputs)[1][1]}]
+
+
+@dataclass(frozen=True)
+class MatrixProduct(Weighted):
+    """Over the last two axes; the axes before them broadcast."""
+
+    transposes_left: bool = False
+    transposes_right: bool = False
+
+    def _result_shape(self, left: Shape, right: Shape) -> Shape:
+        rows, depth = left[:-3:-1] if self.transposes_left else left[-2:]
+        other, columns = right[:-3:-1] if self.transposes_right else right[-2:]
+        if depth != other:
+            raise ModelError(f"matrices of shapes {left} and {right} cannot be multiplied")
+        return (*np.broadcast_shapes(left[:-2], right[:-2]), rows, columns)
+
+    def _left(self, x: Array) -> Array:
+        return x.swapaxes(-1, -2) if self.transposes_left else x
+
+    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
+        result = self._result_shape(shape, weights.shape)
+        reserve(result, weights.dtype)
+        right = self.by_channel(weights).swapaxes(-1, -2)
+
+        def sums(x: Array, zero_point: int) -> Array:
+            left = self._left(centered(x, zero_point, weights.dtype))
+            if right.ndim > 2:
+                return left @ right
+            # One large product is quicker than a stack of small ones.
+            return (left.reshape(math.prod(result[:-1]), len(right)) @ right).reshape(result)
+
+        return Summation(sums, result)
+
+    def by_channel(self, weights: Array) -> Array:
+        return weights if self.transposes_right else weights.swapaxes(-1, -2)
+
+    def channel_axis(self, rank: int) -> int:
+        return rank - 1 - self.transposes_right
+
+    def quantize_input(self, x: Array, sums: Shape) -> QuantizedRows:
+        if sum(dim > 1 for dim in x.shape[:-2]) > 1:
+            raise UnsupportedError(
+                "there is no kernel for a float input with several batch axes and integer "
+                "weights, where LiteRT's own gives rows the wrong scales"
+            )
+        steps, scales = quantize_rows(self._left(x), self.asymmetric_inputs)
+        return QuantizedRows(self._left(steps), scales)
+
+    def multiplies_scales_in_float32(self, site: Site) -> bool:
+        return True
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        left, right, _, _ = self.operands(inputs)
+        return [self._result_shape(left.shape, right.shape)]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        depth = self.operands(inputs)[0][-1 - self.transposes_left]
+        return [{"outputs": math.prod(outputs[0]), "depth": depth}]

@@ -1,0 +1,137 @@
+"""Element-wise functions of two operands, which broadcast against each other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import RunError
+from inspector.ir import Array, Shape
+from inspector.ops import arithmetic_integer as integer
+from inspector.ops.activation import Activation
+from inspector.ops.arithmetic_integer import Combine
+from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
+from inspector.ops.lookup import tabulated_pairs
+from inspector.ops.stages import StagedKernel, result_of
+
+
+@dataclass(frozen=True)
+class BinaryFunction:
+    name: str
+    apply: Combine
+    """On plain numbers. It returns a new array."""
+    integer: Callable[[Combine, Site, Activation], StagedKernel] | None = None
+    """Builds the kernel for quantized operands, given `apply`."""
+    divides: bool = False
+    """An integer divisor of zero stops the run, as it does in the runtimes."""
+
+
+def _divide(x: Array, y: Array) -> Array:
+    """Integers divide as in C, toward zero."""
+    return (x - np.fmod(x, y)) // y if x.dtype.kind in "iu" else x / y
+
+
+def _floor_divide(x: Array, y: Array) -> Array:
+    if x.dtype.kind in "iu":
+        return x // y
+    return np.floor(np.divide(x, y, dtype=np.float64)).astype(x.dtype)
+
+
+def _squared_difference(x: Array, y: Array) -> Array:
+    difference = x - y
+    difference *= difference
+    return difference
+
+
+def leaky(x: Array, slope: Any) -> Array:
+    """x where it is positive, else slope * x. This is several times quicker than np.where."""
+    result = np.minimum(x, 0) * slope
+    result += np.maximum(x, 0)
+    return result
+
+
+def _shift_right(x: Array, bits: Array) -> Array:
+    return x >> np.clip(bits, 0, 8 * x.dtype.itemsize - 1)
+
+
+ADD = BinaryFunction("add", np.add, integer.sum_or_difference)
+SUBTRACT = BinaryFunction("subtract", np.subtract, integer.sum_or_difference)
+MULTIPLY = BinaryFunction("multiply", np.multiply, integer.product)
+DIVIDE = BinaryFunction("divide", _divide, integer.quotient, divides=True)
+FLOOR_DIVIDE = BinaryFunction("floor divide", _floor_divide, divides=True)
+FLOOR_MODULO = BinaryFunction("floor modulo", np.mod, divides=True)
+POWER = BinaryFunction("power", np.power)
+MAXIMUM = BinaryFunction("maximum", np.maximum, integer.on_stored)
+MINIMUM = BinaryFunction("minimum", np.minimum, integer.on_stored)
+SQUARED_DIFFERENCE = BinaryFunction(
+    "squared difference", _squared_difference, integer.squared_difference
+)
+ARCTAN2 = BinaryFunction("arctan2", np.arctan2)
+PRELU = BinaryFunction("prelu", leaky, integer.leaky_product)
+BITWISE_XOR = BinaryFunction("bitwise xor", np.bitwise_xor)
+SHIFT_RIGHT = BinaryFunction("shift right", _shift_right)
+EQUAL = BinaryFunction("equal", np.equal, integer.comparison)
+NOT_EQUAL = BinaryFunction("not equal", np.not_equal, integer.comparison)
+LESS = BinaryFunction("less", np.less, integer.comparison)
+LESS_EQUAL = BinaryFunction("less or equal", np.less_equal, integer.comparison)
+GREATER = BinaryFunction("greater", np.greater, integer.comparison)
+GREATER_EQUAL = BinaryFunction("greater or equal", np.greater_equal, integer.comparison)
+LOGICAL_AND = BinaryFunction("and", np.logical_and)
+LOGICAL_OR = BinaryFunction("or", np.logical_or)
+
+
+class Broadcasting(Op):
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        return [np.broadcast_shapes(*(operand.shape for operand in inputs if operand))]
+
+
+@dataclass(frozen=True)
+class Binary(Broadcasting):
+    function: BinaryFunction
+    activation: Activation = Activation.NONE
+    shifts_powers_of_two: bool = False
+    """An int16 sum or difference whose scales are all powers of two is aligned by shifts alone."""
+
+    def forward(self, x: Array, y: Array) -> Array:
+        self._check(x, y, 0)
+        return self.activation.apply(self.function.apply(x, y))
+
+    def stages(self, site: Site) -> StagedKernel:
+        function = self.function
+        if function.integer is None:
+            raise site.unsupported()
+        arguments = function.apply, site, self.activation
+        shifted = self.shifts_powers_of_two and integer.shifted_sum_or_difference(*arguments)
+        return shifted or function.integer(*arguments)
+
+    def quantized(self, site: Site) -> Kernel:
+        compute = result_of(self.stages(site))
+        if self.function.integer is not integer.on_stored:
+            compute = tabulated_pairs(compute, site.input().dtype)
+        zero = affine(site.input(1)).zero_point if self.function.divides else 0
+
+        def kernel(x: Array, y: Array) -> Array:
+            self._check(x, y, zero)
+            return compute(x, y)
+
+        return kernel
+
+    def _check(self, x: Array, y: Array, zero: int) -> None:
+        # Two small operands can broadcast to a huge result.
+        if x.shape != y.shape and x.size * y.size > 2**24:
+            reserve(np.broadcast(x, y).shape, x.dtype)
+        if self.function.divides and y.dtype.kind in "iu" and (y == zero).any():
+            raise RunError("an integer is divided by zero")
+
+
+class AddAll(Broadcasting):
+    def forward(self, *terms: Array) -> Array:
+        return reduce(Binary(ADD).forward, terms)
+
+    def stages(self, site: Site) -> StagedKernel:
+        return integer.running_total(site, self.forward, len(site.node.inputs))
+
+    def quantized(self, site: Site) -> Kernel:
+        return result_of(self.stages(site))

@@ -1,0 +1,182 @@
+"""Arithmetic on two quantized operands. Each builder gives the stages of one kernel."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array
+from inspector.ops.activation import Activation
+from inspector.ops.base import Affine, Site, affine
+from inspector.ops.fixed_point import (
+    doubling_high_multiply,
+    multiply_by_quantized,
+    rounding_shift_right,
+)
+from inspector.ops.fixed_point_math import bit_length, power_of_two, reciprocal
+from inspector.ops.stages import (
+    ALL_QUANTIZED,
+    BYTES,
+    SIGNED,
+    Multiplier,
+    StagedKernel,
+    Stages,
+    Store,
+    centred,
+    single_ratio,
+    uniform_affines,
+)
+
+Combine = Callable[[Array, Array], Array]
+
+
+def aligner(source: Affine, scale: float, headroom: int) -> Callable[[Array], Array]:
+    """Restates stored values in steps of `scale` / 2**headroom, so that they can be combined."""
+    multiplier = Multiplier.of(source.scale / scale)
+    return lambda stored: multiplier(centred(stored, source) << headroom)
+
+
+def _on_common_scale(
+    combine: Combine, sides: list[Affine], activation: Activation, headroom: int, degree: int = 1
+) -> StagedKernel:
+    """Align both operands, combine them, and rescale. A square has `degree` 2."""
+    first, second, target = sides
+    common = 2 * max(first.scale, second.scale)
+    align_x, align_y = aligner(first, common, headroom), aligner(second, common, headroom)
+    rescale = Multiplier.of((common / 2**headroom) ** degree / target.scale)
+    store = Store.of(target, activation)
+
+    def stages(x: Array, y: Array) -> Stages:
+        x, y = align_x(x), align_y(y)
+        combined = combine(x, y)
+        rescaled = rescale(combined)
+        return {
+            "x aligned": x,
+            "y aligned": y,
+            "combined": combined,
+            "rescaled": rescaled,
+            "stored": store(rescaled),
+        }
+
+    return stages
+
+
+def sum_or_difference(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
+    sides = uniform_affines(site, ALL_QUANTIZED, 2)
+    return _on_common_scale(combine, sides, activation, 15 if sides[0].dtype == np.int16 else 20)
+
+
+def shifted_sum_or_difference(
+    combine: Combine, site: Site, activation: Activation
+) -> StagedKernel | None:
+    """LiteRT's int16 kernel for scales that are powers of two; None where it does not apply."""
+    sides = uniform_affines(site, ALL_QUANTIZED, 2)
+    exponents: list[Any] = [power_of_two(side.scale) for side in sides]
+    if site.micro or sides[0].dtype != np.int16 or None in exponents:
+        return None
+    x_shift, y_shift = exponents[2] - exponents[0], exponents[2] - exponents[1]
+    if min(x_shift, y_shift) != 0:
+        raise site.unsupported("power-of-two scales unless the coarser input's is the output's")
+    store = Store.of(sides[2], activation)
+
+    def stages(x: Array, y: Array) -> Stages:
+        x, y = rounding_shift_right(x, x_shift), rounding_shift_right(y, y_shift)
+        combined = combine(x, y)
+        return {"x aligned": x, "y aligned": y, "combined": combined, "stored": store(combined)}
+
+    return stages
+
+
+def squared_difference(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
+    sides = uniform_affines(site, SIGNED, 2)
+    headroom = 0 if sides[0].dtype == np.int16 else 7
+    return _on_common_scale(combine, sides, activation, headroom, degree=2)
+
+
+def product(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
+    first, second, target = uniform_affines(site, ALL_QUANTIZED, 2)
+    scale = first.scale * second.scale
+    # TFLite Micro works the factor out in float64, LiteRT in float32.
+    factor = scale / target.scale if site.micro else single_ratio(scale, target.scale)
+    rescale, store = Multiplier.of(factor), Store.of(target, activation)
+
+    def stages(x: Array, y: Array) -> Stages:
+        combined = combine(centred(x, first), centred(y, second))
+        rescaled = rescale(combined)
+        return {"combined": combined, "rescaled": rescaled, "stored": store(rescaled)}
+
+    return stages
+
+
+def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
+    first, second, target = uniform_affines(site, ALL_QUANTIZED, 2)
+    rescale = Multiplier.of(single_ratio(first.scale, second.scale * target.scale))
+    store = Store.of(target, activation)
+
+    def stages(x: Array, y: Array) -> Stages:
+        x, y = centred(x, first), centred(y, second)
+        x = np.where(y < 0, -x, x)
+        inverse, inverse_shift = reciprocal(abs(y), 31)
+        headroom = 31 - bit_length(np.where(x < 0, ~x, x))
+        combined = doubling_high_multiply(x << headroom, inverse)
+        shift = rescale.shift - inverse_shift - headroom
+        rescaled = multiply_by_quantized(combined, rescale.fraction, shift)
+        return {
+            "reciprocal of y": inverse,
+            "combined": combined,
+            "rescaled": rescaled,
+            "stored": store(rescaled),
+        }
+
+    return stages
+
+
+def leaky_product(_: Combine, site: Site, activation: Activation) -> StagedKernel:
+    """PReLU: each side of zero has a multiplier of its own."""
+    source, slopes, target = uniform_affines(site, ALL_QUANTIZED, 2)
+    ratio = np.divide if site.micro else single_ratio
+    keep = Multiplier.of(ratio(source.scale, target.scale))
+    leak = Multiplier.of(ratio(source.scale * slopes.scale, target.scale))
+    store = Store.of(target, activation)
+
+    def stages(x: Array, slope: Array) -> Stages:
+        x = centred(x, source)
+        rescaled = np.where(x >= 0, keep(x), leak(x * centred(slope, slopes)))
+        return {"rescaled": rescaled, "stored": store(rescaled)}
+
+    return stages
+
+
+def comparison(combine: Combine, site: Site, _: Activation) -> StagedKernel:
+    """Both sides are rounded to 256ths of a real unit first, so near values compare as equal."""
+    first, second = affine(site.input(0)), affine(site.input(1))
+    if first.dtype != second.dtype or first.dtype.name not in BYTES:
+        return on_stored(combine, site, _)
+    align_x, align_y = aligner(first, 1.0, 8), aligner(second, 1.0, 8)
+
+    def stages(x: Array, y: Array) -> Stages:
+        x, y = align_x(x), align_y(y)
+        return {"x aligned": x, "y aligned": y, "stored": combine(x, y)}
+
+    return stages
+
+
+def on_stored(combine: Combine, site: Site, _: Activation) -> StagedKernel:
+    """The runtimes ignore the scales here: converters give every operand the same one."""
+    if site.input(0).dtype != site.input(1).dtype:
+        raise site.unsupported()
+    return lambda x, y: {"stored": combine(x, y)}
+
+
+def running_total(site: Site, total: Callable[..., Array], count: int = 1) -> StagedKernel:
+    """TFLite Micro's int8 sums of many terms, which all take the first input's quantization."""
+    source, *_, target = uniform_affines(site, ("int8",), count)
+    align = aligner(source, 2 * source.scale, 20)
+    rescale, store = Multiplier.of(2 * source.scale / 2**20 / target.scale), Store.of(target)
+
+    def stages(*inputs: Array) -> Stages:
+        combined = total(*map(align, inputs[:count]), *inputs[count:])
+        rescaled = rescale(combined)
+        return {"combined": combined, "rescaled": rescaled, "stored": store(rescaled)}
+
+    return stages

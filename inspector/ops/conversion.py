@@ -1,0 +1,102 @@
+"""Ops that change how values are stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array
+from inspector.ops.base import Kernel, Mover, Site, affine
+from inspector.ops.fixed_point import round_half_away
+from inspector.ops.lookup import tabulated
+from inspector.ops.stages import Multiplier, StagedKernel, Stages, Store, centred, result_of
+from inspector.ops.unary import SameShape
+
+
+class Quantize(SameShape):
+    """From floats, or from other quantized integers, to the output's quantization."""
+
+    def prepare(self, site: Site) -> Kernel:
+        source, target = site.input(), site.output()
+        quantization = target.quantization
+        if quantization is None or not (quantization.scales > 0).all():
+            raise site.unsupported("an output without positive scales")
+        if source.dtype == np.float32:
+            return lambda real: quantization.quantize(real, target.dtype)
+        return tabulated(result_of(self.stages(site)), source.dtype)
+
+    def stages(self, site: Site) -> StagedKernel:
+        """From integers to integers."""
+        if site.input().dtype.kind not in "iu" or site.input().bits > 32:
+            raise site.unsupported()
+        source, target = affine(site.input()), affine(site.output())
+        rescale, store = Multiplier.of(source.scale / target.scale), Store.of(target)
+
+        def stages(x: Array) -> Stages:
+            rescaled = rescale(centred(x, source))
+            return {"rescaled": rescaled, "stored": store(rescaled)}
+
+        return stages
+
+
+class Dequantize(SameShape):
+    """From quantized integers, or from narrower floats, to float32."""
+
+    def forward(self, x: Array) -> Array:
+        return x.astype(np.float32)
+
+    def prepare(self, site: Site) -> Kernel:
+        source = site.input()
+        if source.quantization is not None:
+            return source.quantization.dequantize
+        if "float" not in source.type_name:
+            raise site.unsupported(f"{source.type_name} values that have no scale")
+        return self.forward
+
+
+class Densify(SameShape, Mover):
+    """A sparse constant is made dense as it is read, so nothing is left to do."""
+
+    def forward(self, x: Array) -> Array:
+        return x
+
+
+@dataclass(frozen=True)
+class FakeQuantize(SameShape):
+    """Rounds floats to 2**bits levels from `low` to `high`, moved so that one of them is zero."""
+
+    low: float
+    high: float
+    bits: int
+
+    def forward(self, x: Array) -> Array:
+        top = np.float32(2**self.bits - 1)
+        scale = (np.float32(self.high) - np.float32(self.low)) / top
+        zero_point = np.float32(round_half_away(np.clip(-np.float32(self.low) / scale, 0, top)))
+        low, high = -zero_point * scale, (top - zero_point) * scale
+        levels = round_half_away((x.clip(low, high) - low) * (1 / scale))
+        return levels.astype(x.dtype) * scale + low
+
+
+@dataclass(frozen=True)
+class Cast(SameShape, Mover):
+    """Converts the stored values; it knows nothing of scales."""
+
+    dtype: np.dtype[Any]
+
+    def forward(self, x: Array) -> Array:
+        if x.dtype.kind == "c" and self.dtype.kind != "c":
+            x = x.real
+        return x.astype(self.dtype, copy=False)
+
+
+@dataclass(frozen=True)
+class Bitcast(Mover):
+    """The same bytes as another type. A last axis is used up or added if the sizes differ."""
+
+    dtype: np.dtype[Any]
+
+    def forward(self, x: Array) -> Array:
+        if self.dtype.itemsize > x.dtype.itemsize:
+            return np.ascontiguousarray(x).view(self.dtype).squeeze(-1)
+        return (x if self.dtype.itemsize == x.dtype.itemsize else x[..., None]).view(self.dtype)

@@ -1,0 +1,37 @@
+"""The complementary error function, which NumPy lacks."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from inspector.ir import Array
+
+# erfc(z) = t * exp(-z**2) * P(t) with t = 2 / (2 + z), and P is smooth enough for a polynomial.
+# Past z = 26, erfc is below 1e-295.
+_LEAST_T = 2 / (2 + 26)
+
+
+@cache
+def _coefficients(degree: int) -> list[float]:
+    """P's, highest power first, with t's range mapped onto [-1, 1]."""
+
+    def smooth_part(ts: Array) -> Array:
+        return np.array([math.erfc(2 / t - 2) * math.exp((2 / t - 2) ** 2) / t for t in ts])
+
+    series = np.polynomial.Chebyshev.interpolate(smooth_part, degree, [_LEAST_T, 1])
+    return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].tolist()
+
+
+def erfc(x: Array) -> Array:
+    """1 - erf(x), in x's own float type and to about its precision."""
+    t = 2 / (2 + np.abs(x))
+    mapped = (t - (1 + _LEAST_T) / 2) * (2 / (1 - _LEAST_T))
+    highest, *rest = _coefficients(22 if x.dtype == np.float64 else 10)
+    tail = np.full_like(mapped, highest)
+    for coefficient in rest:
+        tail *= mapped
+        tail += coefficient
+    tail *= t * np.exp(-x * x)
+    # erfc(-z) = 2 - erfc(z)
+    return np.copysign(tail, x) + 2 * np.signbit(x).astype(x.dtype)

@@ -1,0 +1,208 @@
+"""Ops that combine the values along some axes. The axes are their second operand."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array, Shape
+from inspector.ir.quantization import integer_range
+from inspector.ops.arithmetic import DIVIDE
+from inspector.ops.arithmetic_integer import running_total
+from inspector.ops.base import Kernel, Mover, Op, Operand, Site
+from inspector.ops.fixed_point import multiply_wide_by_quantized
+from inspector.ops.stages import (
+    ALL_QUANTIZED,
+    SIGNED,
+    Multiplier,
+    StagedKernel,
+    Stages,
+    Store,
+    centred,
+    result_of,
+    uniform_affines,
+)
+from inspector.ops.unary import SameShape
+
+Axes = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Reduction:
+    name: str
+    apply: Callable[[Array, Axes], Array]
+    """On plain numbers. The axes are dropped."""
+    integer: Callable[[Site], StagedKernel] | None = None
+    """Builds the kernel for a quantized operand, which takes the same arguments."""
+
+
+def resolve_axes(axes: Array, rank: int) -> Axes:
+    """In order, each once and counted from the front. A scalar has none, whatever is asked."""
+    listed = axes.ravel().tolist() if rank else []
+    if not all(-rank <= axis < rank for axis in listed):
+        raise ValueError(f"a tensor of {rank} dims does not have the axes {listed}")
+    return tuple(sorted({axis % rank for axis in listed}))
+
+
+def _count(x: Array, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def _mean(x: Array, axes: Axes) -> Array:
+    if x.dtype.kind in "iu":
+        return DIVIDE.apply(x.sum(axes, np.int64), np.array(max(_count(x, axes), 1)))
+    return x.sum(axes) / _count(x, axes)
+
+
+def _ends(dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """The least and greatest finite values, which the runtimes start a search from."""
+    if dtype.kind == "f":
+        return np.finfo(dtype).min, np.finfo(dtype).max
+    return (False, True) if dtype.kind == "b" else integer_range(dtype)
+
+
+def _maximum(x: Array, axes: Axes) -> Array:
+    return x.max(axes, initial=_ends(x.dtype)[0])
+
+
+def _minimum(x: Array, axes: Axes) -> Array:
+    return x.min(axes, initial=_ends(x.dtype)[1])
+
+
+def _on_stored(apply: Callable[[Array, Axes], Array]) -> Callable[[Site], StagedKernel]:
+    def build(site: Site) -> StagedKernel:
+        source, target = uniform_affines(site, ALL_QUANTIZED)
+        if source != target:
+            raise site.unsupported("an output that is quantized differently from the input")
+        return lambda x, axes: {"stored": apply(x, axes)}
+
+    return build
+
+
+def _integer_sum(site: Site, average: bool = False) -> StagedKernel:
+    source, target = uniform_affines(site, ALL_QUANTIZED)
+    rescale, store = Multiplier.of(source.scale / target.scale), Store.of(target)
+
+    def divided_by(count: int) -> Multiplier:
+        """The division is folded into the multiplier, which rounds it down."""
+        shift = min(count.bit_length() - 1, 32, 31 + rescale.shift)
+        return Multiplier((rescale.fraction << shift) // count, rescale.shift - shift)
+
+    def stages(x: Array, axes: Axes) -> Stages:
+        count = _count(x, axes)
+        total = x.sum(axes, np.int32) - np.int64(count * source.zero_point)
+        if count == 0:
+            return {"stored": total.astype(target.dtype)}
+        rescaled = (divided_by(count) if average else rescale)(total)
+        return {"sum": total, "rescaled": rescaled, "stored": store(rescaled)}
+
+    return stages
+
+
+def _integer_product(site: Site) -> StagedKernel:
+    source, target = uniform_affines(site, SIGNED)
+    store = Store.of(target)
+
+    @cache
+    def share_of_rescale(count: int) -> Multiplier:
+        """Each multiplication takes an equal share, which keeps the product within an int32."""
+        return Multiplier.of(source.scale / target.scale ** (1 / count))
+
+    def stages(x: Array, axes: Axes) -> Stages:
+        count = _count(x, axes)
+        if count == 0:
+            raise site.unsupported("a quantized product of no values")
+        share = share_of_rescale(count)
+        factors = np.moveaxis(centred(x, source), axes, range(len(axes)))
+        product, *rest = factors.reshape(count, *factors.shape[len(axes) :])
+        for factor in rest:
+            product = multiply_wide_by_quantized(product * factor, *share)
+        rescaled = multiply_wide_by_quantized(product, *share)
+        return {"product": product, "rescaled": rescaled, "stored": store(rescaled)}
+
+    return stages
+
+
+SUM = Reduction("sum", lambda x, axes: x.sum(axes, x.dtype), _integer_sum)
+MEAN = Reduction("mean", _mean, lambda site: _integer_sum(site, average=True))
+PRODUCT = Reduction("product", lambda x, axes: x.prod(axes, x.dtype), _integer_product)
+MAXIMUM = Reduction("maximum", _maximum, _on_stored(_maximum))
+MINIMUM = Reduction("minimum", _minimum, _on_stored(_minimum))
+ANY = Reduction("any", np.any)
+ALL = Reduction("all", np.all)
+
+
+@dataclass(frozen=True)
+class AlongAxes(Op):
+    """An op that leaves one value for the axes that its second operand lists."""
+
+    shape_inputs = (1,)
+    keep_dims: bool
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
+        x, axes = inputs
+        if x is None or axes is None or axes.value is None:
+            return None
+        return [self._reduced(x.shape, resolve_axes(axes.value(), len(x.shape)))]
+
+    def _reduced(self, shape: Shape, axes: Axes) -> Shape:
+        if self.keep_dims:
+            return tuple(1 if axis in axes else dim for axis, dim in enumerate(shape))
+        return tuple(dim for axis, dim in enumerate(shape) if axis not in axes)
+
+    def _run(self, apply: Callable[[Array, Axes], Array], x: Array, listed: Array) -> Array:
+        axes = resolve_axes(listed, x.ndim)
+        return np.asarray(apply(x, axes)).reshape(self._reduced(x.shape, axes))
+
+
+@dataclass(frozen=True)
+class Reduce(AlongAxes):
+    reduction: Reduction
+
+    def forward(self, x: Array, axes: Array) -> Array:
+        return self._run(self.reduction.apply, x, axes)
+
+    def stages(self, site: Site) -> StagedKernel:
+        """They take the axes as `resolve_axes` gives them."""
+        if self.reduction.integer is None:
+            raise site.unsupported()
+        return self.reduction.integer(site)
+
+    def quantized(self, site: Site) -> Kernel:
+        compute = result_of(self.stages(site))
+        return lambda x, axes: self._run(compute, x, axes)
+
+
+@dataclass(frozen=True)
+class PositionOfExtreme(AlongAxes, Mover):
+    """The index of the first largest, or smallest, value along one axis."""
+
+    largest: bool
+
+    def forward(self, x: Array, axis: Array) -> Array:
+        find = np.argmax if self.largest else np.argmin
+        return self._run(lambda values, axes: find(values, axis.item()), x, axis)
+
+
+@dataclass(frozen=True)
+class CumulativeSum(SameShape):
+    exclusive: bool = False
+    reverse: bool = False
+
+    def forward(self, x: Array, axis: Array) -> Array:
+        totals = np.zeros_like(x)
+        order = slice(None, None, -1 if self.reverse else 1)
+        terms, into = (np.moveaxis(array, axis.item(), 0)[order] for array in (x, totals))
+        if self.exclusive:
+            terms, into = terms[:-1], into[1:]
+        np.cumsum(terms, 0, x.dtype, out=into)
+        return totals
+
+    def stages(self, site: Site) -> StagedKernel:
+        return running_total(site, self.forward)
+
+    def quantized(self, site: Site) -> Kernel:
+        return result_of(self.stages(site))

@@ -1,0 +1,181 @@
+"""Softmax and its logarithm, along one axis."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array
+from inspector.ops import fixed_point_math as fixed
+from inspector.ops.base import Affine, Kernel, Site, affine
+from inspector.ops.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
+from inspector.ops.lookup import Elementwise, interpolated, rounded_once
+from inspector.ops.stages import (
+    BYTES,
+    Multiplier,
+    StagedKernel,
+    Stages,
+    Store,
+    result_of,
+    uniform_affines,
+)
+from inspector.ops.unary import SameShape, at_least_single
+
+# The 8-bit kernels hold a logit's distance from the largest in Q5, and the sum of exps in Q12.
+_LOGIT_BITS, _SUM_BITS = 5, 12
+
+
+def _below_largest(logits: Array, axis: int) -> Array:
+    """How far each stored logit is below the largest. Only an unsigned type holds all of these."""
+    gaps = np.maximum.reduce(logits, axis, keepdims=True) - logits
+    return gaps.view(f"u{logits.dtype.itemsize}")
+
+
+class _ByteExponentials:
+    """What the 8-bit kernels compute from each of the 256 possible gaps."""
+
+    def __init__(self, scale: float) -> None:
+        self.to_logit = Multiplier.of(min(scale * 2 ** (31 - _LOGIT_BITS), INT32_MAX))
+        self.radius = fixed.input_radius(_LOGIT_BITS, self.to_logit.shift)
+        gaps = np.arange(256)
+        self.logits = self.to_logit(-gaps)
+        self.exps = np.where(
+            gaps <= self.radius, fixed.exp_of_negative(self.logits, _LOGIT_BITS), 0
+        )
+        self._terms = rounding_shift_right(self.exps, _SUM_BITS)
+
+    def total(self, gaps: Array, axis: int) -> Array:
+        return np.add.reduce(self._terms.take(gaps), axis, keepdims=True)
+
+
+@cache
+def _int16_tables(precision: type[np.floating[Any]]) -> tuple[Elementwise, Elementwise]:
+    """exp on [-10, 0] and 1 / (1 + x) on [0, 1], each range spread over all of int16."""
+
+    def span(width: float, zero_point: int) -> Affine:
+        return Affine(width / 65535, zero_point, np.dtype(np.int16))
+
+    return (
+        interpolated(rounded_once(np.exp), span(10, 32767), span(2, 0), precision),
+        interpolated(lambda x: 1 / (1 + x), span(1, -32768), span(2, 0), precision),
+    )
+
+
+@dataclass(frozen=True)
+class Softmax(SameShape):
+    axis: int = -1
+    beta: float = 1.0
+    """The logits are multiplied by this first."""
+
+    def forward(self, logits: Array) -> Array:
+        return at_least_single(self._softmax, logits)
+
+    def _softmax(self, logits: Array) -> Array:
+        shifted = logits - logits.max(self.axis, keepdims=True, initial=-np.inf)
+        if self.beta != 1:
+            shifted *= self.beta
+        exps = np.exp(shifted, out=shifted)
+        exps /= exps.sum(self.axis, keepdims=True)
+        return exps
+
+    def quantized(self, site: Site) -> Kernel:
+        return result_of(self.stages(site))
+
+    def stages(self, site: Site) -> StagedKernel:
+        """The runtimes take the output's scale as given: its whole range stands for [0, 1)."""
+        source, target = affine(site.input()), affine(site.output())
+        if self.beta < 0:
+            raise site.unsupported("a negative beta on quantized logits")
+        if source.dtype.name in BYTES and target.dtype in (source.dtype, np.int16):
+            return self._byte_stages(source, target)
+        if source.dtype == target.dtype == np.int16:
+            return self._int16_stages(source, np.float32 if site.micro else np.float64, site.micro)
+        raise site.unsupported()
+
+    def _byte_stages(self, source: Affine, target: Affine) -> StagedKernel:
+        table = _ByteExponentials(self.beta * source.scale)
+        bits, least = 8 * target.dtype.itemsize, int(np.iinfo(target.dtype).min)
+
+        def stages(logits: Array) -> Stages:
+            gaps = _below_largest(logits, self.axis)
+            exps, total = table.exps.take(gaps), table.total(gaps, self.axis)
+            # For a single row, Python's own integers are many times quicker than arrays.
+            inverse, shift = fixed.reciprocal(total.item() if total.size == 1 else total, _SUM_BITS)
+            shift += 31 - bits
+            shares = (fixed.fraction_product(exps, inverse) + (1 << (shift - 1))) >> shift
+            return {
+                "below the largest": gaps,
+                "exp": exps,
+                "sum": total,
+                "reciprocal": inverse,
+                "rescaled": shares,
+                "stored": (np.minimum(shares, 2**bits - 1) + least).astype(target.dtype),
+            }
+
+        return stages
+
+    def _int16_stages(
+        self, source: Affine, precision: type[np.floating[Any]], micro: bool
+    ) -> StagedKernel:
+        exp, one_over_one_plus = _int16_tables(precision)
+        scale = source.scale * self.beta
+        to_table = Multiplier.of((scale if micro else float(np.float32(scale))) / (10 / 65535))
+
+        def stages(logits: Array) -> Stages:
+            gaps = _below_largest(logits, self.axis).astype(np.int64)
+            exps = exp(fixed.saturate(to_table(-gaps) + 32767, 16)).astype(np.int64)
+            total = exps.sum(self.axis, keepdims=True)
+            length = fixed.bit_length(total)
+            # The sum as 1 + x, in 65536ths; the table wants x, moved down to start at -32768.
+            normal = rounding_shift_right(total << (31 - length), 14)
+            inverse = one_over_one_plus(fixed.saturate(normal - 65536 - 32768, 16))
+            shares = rounding_shift_right(exps * inverse, length - 1)
+            return {
+                "below the largest": gaps,
+                "exp": exps,
+                "sum": total,
+                "reciprocal": inverse,
+                "rescaled": shares,
+                "stored": shares.clip(0, 32767).astype(np.int16),
+            }
+
+        return stages
+
+
+@dataclass(frozen=True)
+class LogSoftmax(SameShape):
+    axis: int = -1
+
+    def forward(self, logits: Array) -> Array:
+        shifted = logits - logits.max(self.axis, keepdims=True, initial=-np.inf)
+        shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
+        return shifted
+
+    def quantized(self, site: Site) -> Kernel:
+        return result_of(self.stages(site))
+
+    def stages(self, site: Site) -> StagedKernel:
+        source, target = uniform_affines(site, BYTES)
+        store = Store.of(target)
+        if (target.scale, target.zero_point) != (1 / 16, store.high):
+            raise site.unsupported("an output that does not cover -16 to 0")
+        table = _ByteExponentials(source.scale)
+        to_gap = Multiplier.of(2.0 ** (31 - table.to_logit.shift) / table.to_logit.fraction)
+
+        def stages(logits: Array) -> Stages:
+            gaps = _below_largest(logits, self.axis)
+            total = table.total(gaps, self.axis)
+            log_total = fixed.log_of_at_least_one(total, _SUM_BITS, _LOGIT_BITS)
+            rescaled = rounding_shift_right(table.logits.take(gaps) - log_total, 27 - _LOGIT_BITS)
+            # From this gap on, the subtraction above would overflow an int32.
+            too_far = np.minimum(table.radius + 1, -to_gap(log_total + INT32_MIN))
+            return {
+                "below the largest": gaps,
+                "sum": total,
+                "log of the sum": log_total,
+                "rescaled": rescaled,
+                "stored": np.where(gaps < too_far, store(rescaled), store.low),
+            }
+
+        return stages

@@ -1,0 +1,72 @@
+"""The steps that integer kernels share: leave the zero point, rescale, and store."""
+
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inspector.ir import Array
+from inspector.ops.activation import Activation
+from inspector.ops.base import Affine, Site, affine
+from inspector.ops.fixed_point import multiply_by_quantized, quantize_multiplier
+
+Stages = dict[str, Any]
+"""An integer kernel's intermediate values by name, in order. The last, `stored`, is its result."""
+StagedKernel = Callable[..., Stages]
+
+BYTES = ("int8", "uint8")
+SIGNED = ("int8", "int16")
+ALL_QUANTIZED = ("int8", "uint8", "int16")
+
+
+class Multiplier(NamedTuple):
+    """A real factor as the runtimes hold it. Calling it multiplies int32 values."""
+
+    fraction: int
+    shift: int
+
+    @classmethod
+    def of(cls, real: Any) -> "Multiplier":
+        return cls(*map(int, quantize_multiplier(real)))
+
+    def __call__(self, values: Any) -> Array:
+        return multiply_by_quantized(values, self.fraction, self.shift)
+
+
+class Store(NamedTuple):
+    """The last step: add the output's zero point, clamp, and narrow to its type."""
+
+    target: Affine
+    low: int
+    high: int
+
+    @classmethod
+    def of(cls, target: Affine, activation: Activation = Activation.NONE) -> "Store":
+        return cls(target, *activation.stored_range(target))
+
+    def __call__(self, steps: Array) -> Array:
+        stored = np.minimum(np.maximum(steps + self.target.zero_point, self.low), self.high)
+        return stored.astype(self.target.dtype)
+
+
+def centred(stored: Array, source: Affine) -> Array:
+    """How many steps each stored value is from real zero."""
+    return np.subtract(stored, source.zero_point, dtype=np.int64)
+
+
+def single_ratio(numerator: Any, denominator: Any) -> float:
+    """A ratio of scales, where the runtime divides in float32 before it widens."""
+    return float(np.float32(numerator) / np.float32(denominator))
+
+
+def uniform_affines(site: Site, types: Collection[str], inputs: int = 1) -> list[Affine]:
+    """Of the first inputs and then the output, which must all be of the same one of `types`."""
+    tensors = [*map(site.input, range(inputs)), site.output()]
+    names = {tensor.type_name for tensor in tensors}
+    if len(names) > 1 or not names.issubset(types):
+        raise site.unsupported()
+    return list(map(affine, tensors))
+
+
+def result_of(stages: StagedKernel) -> Callable[..., Array]:
+    return lambda *inputs: stages(*inputs)["stored"]

@@ -1,0 +1,143 @@
+"""Element-wise functions of one operand."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.errors import RunError
+from inspector.ir import Array, Shape
+from inspector.ops import unary_integer as integer
+from inspector.ops.activation import Activation
+from inspector.ops.arithmetic import leaky
+from inspector.ops.base import Kernel, Op, Operand, Site
+from inspector.ops.error_function import erfc
+from inspector.ops.lookup import Elementwise, rounded_once, tabulated
+from inspector.ops.stages import ALL_QUANTIZED, BYTES, SIGNED, uniform_affines
+from inspector.ops.unary_integer import Builder
+
+
+@dataclass(frozen=True)
+class UnaryFunction:
+    name: str
+    apply: Elementwise
+    """On plain numbers."""
+    integer: Builder | None = None
+    quantized_types: Collection[str] = ()
+    """The types that `integer` takes."""
+    is_root: bool = False
+    """A quantized operand below zero stops the run, as it does in the runtimes."""
+
+
+def sigmoid(x: Array) -> Array:
+    denominator = np.exp(-x)
+    denominator += 1
+    return 1 / denominator
+
+
+def _hard_swish(x: Array) -> Array:
+    gate = Activation.RELU6.apply(x + 3)
+    gate *= x
+    return gate / 6
+
+
+def _gelu(x: Array, erfc: Elementwise = erfc) -> Array:
+    return 0.5 * x * erfc(x * -math.sqrt(0.5))
+
+
+def _gelu_by_tanh(x: Array, tanh: Elementwise = np.tanh) -> Array:
+    return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+
+
+def _elu(x: Array) -> Array:
+    return np.maximum(x, 0) + np.expm1(np.minimum(x, 0))
+
+
+def leaky_relu(slope: float) -> UnaryFunction:
+    return UnaryFunction(
+        "leaky relu", lambda x: leaky(x, slope), integer.leaky(slope), ALL_QUANTIZED
+    )
+
+
+ABSOLUTE = UnaryFunction("absolute value", np.abs, integer.absolute, SIGNED)
+NEGATIVE = UnaryFunction("negative", np.negative, integer.negative, SIGNED)
+EXP = UnaryFunction("exp", np.exp, integer.by_table(rounded_once(np.exp)), SIGNED)
+LOG = UnaryFunction("log", np.log, integer.logarithm, SIGNED)
+SQRT = UnaryFunction("square root", np.sqrt, integer.square_root, SIGNED, is_root=True)
+INVERSE_SQRT = UnaryFunction(
+    "inverse square root",
+    lambda x: 1 / np.sqrt(x),
+    integer.inverse_square_root,
+    SIGNED,
+    is_root=True,
+)
+SQUARE = UnaryFunction("square", np.square)
+SIN = UnaryFunction("sin", np.sin)
+COS = UnaryFunction("cos", np.cos)
+FLOOR = UnaryFunction("floor", np.floor)
+CEIL = UnaryFunction("ceil", np.ceil)
+ROUND = UnaryFunction("round", np.rint)
+SIGN = UnaryFunction("sign", np.sign)
+REAL = UnaryFunction("real part", np.real)
+IMAGINARY = UnaryFunction("imaginary part", np.imag)
+LOGICAL_NOT = UnaryFunction("not", np.logical_not)
+RELU = UnaryFunction(
+    "relu", lambda x: np.maximum(x, 0), integer.clamp(Activation.RELU), ALL_QUANTIZED
+)
+RELU6 = UnaryFunction(
+    "relu6", lambda x: x.clip(0, 6), integer.clamp(Activation.RELU6), ALL_QUANTIZED
+)
+RELU_N1_TO_1 = UnaryFunction(
+    "clamp to [-1, 1]", lambda x: x.clip(-1, 1), integer.clamp(Activation.RELU_N1_TO_1), BYTES
+)
+RELU_0_TO_1 = UnaryFunction("clamp to [0, 1]", lambda x: x.clip(0, 1), integer.clamp_to_unit, BYTES)
+ELU = UnaryFunction("elu", _elu, integer.by_table(rounded_once(_elu)), ("int8",))
+GELU = UnaryFunction(
+    "gelu", _gelu, integer.by_table(lambda x: _gelu(x, rounded_once(erfc))), ALL_QUANTIZED
+)
+GELU_BY_TANH = UnaryFunction(
+    "gelu by tanh",
+    _gelu_by_tanh,
+    integer.by_table(lambda x: _gelu_by_tanh(x, rounded_once(np.tanh))),
+    ALL_QUANTIZED,
+)
+HARD_SWISH = UnaryFunction("hard swish", _hard_swish, integer.hard_swish, BYTES)
+SIGMOID = UnaryFunction("sigmoid", sigmoid, integer.sigmoid, ALL_QUANTIZED)
+TANH = UnaryFunction("tanh", np.tanh, integer.tanh, ALL_QUANTIZED)
+
+
+class SameShape(Op):
+    """An op whose result has the shape of its first input."""
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        return [operand.shape for operand in inputs[:1] if operand]
+
+
+def at_least_single(function: Elementwise, x: Array) -> Array:
+    """The runtimes work on 16-bit floats in float32, and round once at the end."""
+    if x.dtype.itemsize == 2 and x.dtype.kind not in "iu":
+        return function(x.astype(np.float32)).astype(x.dtype)
+    return function(x)
+
+
+@dataclass(frozen=True)
+class Unary(SameShape):
+    function: UnaryFunction
+
+    def forward(self, x: Array) -> Array:
+        return at_least_single(self.function.apply, x)
+
+    def quantized(self, site: Site) -> Kernel:
+        function = self.function
+        if function.integer is None:
+            raise site.unsupported()
+        source, target = uniform_affines(site, function.quantized_types)
+        look_up = tabulated(function.integer(site, source, target), source.dtype)
+
+        def root(x: Array) -> Array:
+            if (x < source.zero_point).any():
+                raise RunError(f"a quantized value below zero has no {function.name}")
+            return look_up(x)
+
+        return root if function.is_root else look_up

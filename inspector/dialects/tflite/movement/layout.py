@@ -1,4 +1,4 @@
-"""Ops that reshape, join, cut, pad, resize or index tensors."""
+"""Ops that reshape, join, cut, pad or resize tensors."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from inspector.dialects.table import Family, Operator
 from inspector.dialects.tflite.common import fused
 from inspector.errors import UnsupportedError
 from inspector.ir import Array, Node
-from inspector.ops import indexing, join, pad, reshape, resize, slicing
+from inspector.ops import join, pad, reshape, resize, slicing
 from inspector.ops.activation import Activation
 from inspector.ops.base import Op
 
@@ -58,133 +58,147 @@ def _bilinear(node: Node) -> Op:
     return resize.ResizeLinear(_HEIGHT_AND_WIDTH, grid)
 
 
-def _shape_op(roles: str, about: str, bind: Any) -> Operator:
-    return Operator(Family.SHAPE, roles, about, bind)
-
-
 OPERATORS = {
-    "RESHAPE": _shape_op(
-        "tensor shape", "Gives the same elements, in the same order, a new shape.", _reshape
+    "RESHAPE": Operator(
+        Family.SHAPE,
+        "tensor shape",
+        "Gives the same elements, in the same order, a new shape.",
+        _reshape,
     ),
-    "SQUEEZE": _shape_op(
+    "SQUEEZE": Operator(
+        Family.SHAPE,
         "input",
         "Drops axes of size 1.",
         lambda node: reshape.Squeeze(node.attributes.get("squeeze_dims") or None),
     ),
-    "EXPAND_DIMS": _shape_op("input axis", "Inserts an axis of size 1.", reshape.ExpandDims()),
-    "TRANSPOSE": _shape_op("a perm", "Puts the axes in a new order.", reshape.Transpose()),
-    "REVERSE_V2": _shape_op(
-        "input axis", "Reverses the order of the elements along some axes.", reshape.Reverse()
+    "EXPAND_DIMS": Operator(
+        Family.SHAPE, "input axis", "Inserts an axis of size 1.", reshape.ExpandDims()
     ),
-    "REVERSE_SEQUENCE": _shape_op(
+    "TRANSPOSE": Operator(
+        Family.SHAPE, "a perm", "Puts the axes in a new order.", reshape.Transpose()
+    ),
+    "REVERSE_V2": Operator(
+        Family.SHAPE,
+        "input axis",
+        "Reverses the order of the elements along some axes.",
+        reshape.Reverse(),
+    ),
+    "REVERSE_SEQUENCE": Operator(
+        Family.SHAPE,
         "input seq_lengths",
         "Reverses the start of each sequence in a batch, up to its own length.",
         lambda node: reshape.ReverseSequence(
             node.attributes["seq_dim"], node.attributes["batch_dim"]
         ),
     ),
-    "SPACE_TO_DEPTH": _shape_op(
+    "SPACE_TO_DEPTH": Operator(
+        Family.SHAPE,
         "input",
         "Turns each square block of pixels into one pixel with more channels.",
         lambda node: reshape.SpaceToDepth(node.attributes["block_size"]),
     ),
-    "DEPTH_TO_SPACE": _shape_op(
+    "DEPTH_TO_SPACE": Operator(
+        Family.SHAPE,
         "input",
         "Spreads each pixel's channels over a square block of pixels.",
         lambda node: reshape.DepthToSpace(node.attributes["block_size"]),
     ),
-    "CONCATENATION": _shape_op(
-        "values*", "Joins tensors end to end along an axis.", _concatenation
+    "CONCATENATION": Operator(
+        Family.SHAPE, "values*", "Joins tensors end to end along an axis.", _concatenation
     ),
-    "PACK": _shape_op(
+    "PACK": Operator(
+        Family.SHAPE,
         "values*",
         "Stacks tensors of one shape along a new axis.",
         lambda node: join.Stack(node.attributes.get("axis", 0)),
     ),
-    "UNPACK": _shape_op(
+    "UNPACK": Operator(
+        Family.SHAPE,
         "input",
         "Gives each slice along an axis as a tensor of its own.",
         lambda node: join.Unstack(node.attributes.get("axis", 0), len(node.outputs)),
     ),
-    "SPLIT": _shape_op(
+    "SPLIT": Operator(
+        Family.SHAPE,
         "split_dim input",
         "Cuts a tensor into equal parts along an axis.",
         lambda node: _SplitWithAxisFirst(len(node.outputs)),
     ),
-    "SPLIT_V": _shape_op(
+    "SPLIT_V": Operator(
+        Family.SHAPE,
         "input size_splits split_dim",
         "Cuts a tensor into parts of given sizes along an axis.",
         lambda node: join.Split(len(node.outputs)),
     ),
-    "TILE": _shape_op("input multiples", "Repeats a tensor along each axis.", join.Tile()),
-    "BROADCAST_TO": _shape_op(
-        "input shape", "Repeats axes of size 1 to reach a given shape.", join.BroadcastTo()
+    "TILE": Operator(
+        Family.SHAPE, "input multiples", "Repeats a tensor along each axis.", join.Tile()
     ),
-    "SLICE": _shape_op("input begin size", "Cuts a box out of a tensor.", slicing.Slice()),
-    "STRIDED_SLICE": _shape_op(
+    "BROADCAST_TO": Operator(
+        Family.SHAPE,
+        "input shape",
+        "Repeats axes of size 1 to reach a given shape.",
+        join.BroadcastTo(),
+    ),
+    "SLICE": Operator(
+        Family.SHAPE, "input begin size", "Cuts a box out of a tensor.", slicing.Slice()
+    ),
+    "STRIDED_SLICE": Operator(
+        Family.SHAPE,
         "input begin end strides",
         "Takes a range with a step along each axis, as Python's slices do.",
         _strided_slice,
     ),
-    "DYNAMIC_UPDATE_SLICE": _shape_op(
+    "DYNAMIC_UPDATE_SLICE": Operator(
+        Family.SHAPE,
         "operand update start_indices",
         "Gives a copy of a tensor with one box of it replaced.",
         slicing.UpdateSlice(),
     ),
-    "PAD": _shape_op("input paddings", "Adds zeros before and after each axis.", pad.Pad()),
-    "PADV2": _shape_op(
+    "PAD": Operator(
+        Family.SHAPE, "input paddings", "Adds zeros before and after each axis.", pad.Pad()
+    ),
+    "PADV2": Operator(
+        Family.SHAPE,
         "input paddings constant_values",
         "Adds a given value before and after each axis.",
         pad.Pad(),
     ),
-    "MIRROR_PAD": _shape_op(
+    "MIRROR_PAD": Operator(
+        Family.SHAPE,
         "input paddings",
         "Extends each axis with its own mirror image.",
         lambda node: pad.MirrorPad(
             {"REFLECT": False, "SYMMETRIC": True}[node.attributes.get("mode", "REFLECT")]
         ),
     ),
-    "DILATE": _shape_op(
+    "DILATE": Operator(
+        Family.SHAPE,
         "input dilations padding_value",
         "Spreads the elements apart and fills the gaps with a given value.",
         pad.Dilate(),
     ),
-    "SPACE_TO_BATCH_ND": _shape_op(
+    "SPACE_TO_BATCH_ND": Operator(
+        Family.SHAPE,
         "input block_shape paddings",
         "Pads an image and deals its pixels out to a batch of smaller ones.",
         pad.SpaceToBatch(),
     ),
-    "BATCH_TO_SPACE_ND": _shape_op(
+    "BATCH_TO_SPACE_ND": Operator(
+        Family.SHAPE,
         "input block_shape crops",
         "Interleaves a batch of small images into larger ones and crops them.",
         pad.BatchToSpace(),
     ),
-    "RESIZE_BILINEAR": _shape_op(
-        "input size", "Resizes an image by mixing the four pixels around each new one.", _bilinear
+    "RESIZE_BILINEAR": Operator(
+        Family.SHAPE,
+        "input size",
+        "Resizes an image by mixing the four pixels around each new one.",
+        _bilinear,
     ),
-    "RESIZE_NEAREST_NEIGHBOR": _shape_op(
+    "RESIZE_NEAREST_NEIGHBOR": Operator(
+        Family.SHAPE,
         "input size",
         "Resizes an image by copying the pixel nearest to each new one.",
         lambda node: resize.ResizeNearest(_HEIGHT_AND_WIDTH, _grid(node)),
-    ),
-    "GATHER": _shape_op(
-        "params indices",
-        "Picks slices along an axis by their indices.",
-        lambda node: indexing.Gather(
-            node.attributes.get("axis", 0), node.attributes.get("batch_dims", 0)
-        ),
-    ),
-    "GATHER_ND": _shape_op(
-        "params indices", "Picks elements or slices by their coordinates.", indexing.GatherNd()
-    ),
-    "SELECT": _shape_op(
-        "condition x y",
-        "Takes each element or row from x where the condition is true, else from y.",
-        indexing.Select(vector_picks_rows=True),
-    ),
-    "SELECT_V2": _shape_op(
-        "condition x y",
-        "Takes each element from x where the condition is true, else from y, with broadcasting.",
-        indexing.Select(),
     ),
 }

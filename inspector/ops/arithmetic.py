@@ -13,8 +13,8 @@ from inspector.ops import arithmetic_integer as integer
 from inspector.ops.activation import Activation
 from inspector.ops.arithmetic_integer import Combine
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
-from inspector.ops.lookup import tabulated_pairs
 from inspector.ops.stages import StagedKernel, result_of
+from inspector.ops.tabulation import tabulated_pairs
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops.base import Kernel, Mover, Site, affine
 from inspector.ops.fixed_point import round_half_away
-from inspector.ops.lookup import tabulated
 from inspector.ops.stages import Multiplier, StagedKernel, Stages, Store, centred, result_of
+from inspector.ops.tabulation import tabulated
 from inspector.ops.unary import SameShape
 
 

@@ -10,7 +10,6 @@ from inspector.ir import Array
 from inspector.ops import fixed_point_math as fixed
 from inspector.ops.base import Affine, Kernel, Site, affine
 from inspector.ops.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
-from inspector.ops.lookup import Elementwise, interpolated, rounded_once
 from inspector.ops.stages import (
     BYTES,
     Multiplier,
@@ -20,6 +19,7 @@ from inspector.ops.stages import (
     result_of,
     uniform_affines,
 )
+from inspector.ops.tabulation import Elementwise, interpolated, rounded_once
 from inspector.ops.unary import SameShape, at_least_single
 
 # The 8-bit kernels hold a logit's distance from the largest in Q5, and the sum of exps in Q12.

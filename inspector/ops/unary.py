@@ -13,8 +13,8 @@ from inspector.ops.activation import Activation
 from inspector.ops.arithmetic import leaky
 from inspector.ops.base import Kernel, Op, Operand, Site
 from inspector.ops.error_function import erfc
-from inspector.ops.lookup import Elementwise, rounded_once, tabulated
 from inspector.ops.stages import ALL_QUANTIZED, BYTES, SIGNED, uniform_affines
+from inspector.ops.tabulation import Elementwise, rounded_once, tabulated
 from inspector.ops.unary_integer import Builder
 
 

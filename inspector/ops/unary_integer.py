@@ -9,8 +9,8 @@ from inspector.ops import fixed_point_math as fixed
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site
 from inspector.ops.fixed_point import multiply_by_quantized, rounding_shift_right
-from inspector.ops.lookup import Elementwise, rounded_once, through_float
 from inspector.ops.stages import Multiplier, Store, centred, single_ratio
+from inspector.ops.tabulation import Elementwise, rounded_once, through_float
 
 Builder = Callable[[Site, Affine, Affine], Elementwise]
 """Takes the site, and the quantization of the input and of the output."""

@@ -1,3 +1,165 @@
-from inspector.dialects.table import Operator
+"""RNN, LSTM and SVDF: which of a node's many operands is which."""
 
-OPERATORS: dict[str, Operator] = {}
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from inspector.dialects.table import Family, Operator
+from inspector.errors import UnsupportedError
+from inspector.ir import Node
+from inspector.ops.base import Op
+from inspector.ops.recurrent.basic_lstm import BasicLstm
+from inspector.ops.recurrent.cells import Squash
+from inspector.ops.recurrent.integer_operands import IntegerLstmOperands
+from inspector.ops.recurrent.operands import LstmOperands, RnnOperands, Slots
+from inspector.ops.recurrent.sequence import Direction, Recurrent
+from inspector.ops.recurrent.svdf import Svdf
+
+_GATES = ("input", "forget", "cell", "output")
+_SIDES = ("forward", "backward")
+
+
+def _for_gates(pattern: str, gates: Iterable[str] = _GATES) -> list[str]:
+    return [pattern.format(gate) for gate in gates]
+
+
+def _for_sides(roles: list[str]) -> list[str]:
+    return [f"{side}_{role}" for side in _SIDES for role in roles]
+
+
+_RNN_WEIGHTS = ["weights", "recurrent_weights", "bias", "state"]
+_LSTM_WEIGHTS = [
+    *_for_gates("input_to_{}"),
+    *_for_gates("recurrent_to_{}"),
+    *_for_gates("cell_to_{}", ("input", "forget", "output")),
+    *_for_gates("{}_bias"),
+    "projection",
+    "projection_bias",
+]
+_LSTM_STATE = ["output_state", "cell_state"]
+_RNN_ROLES = " ".join(["input", *_RNN_WEIGHTS])
+_LSTM_ROLES = " ".join(["input", *_LSTM_WEIGHTS, *_LSTM_STATE, *_for_gates("{}_norm")])
+
+
+def _present(node: Node, start: int, count: int = 1) -> Slots:
+    """An optional operand is left out, or has no elements."""
+    slots = range(start, start + count)
+    return tuple(slot for slot in slots if (tensor := node.input(slot)) and tensor.size != 0)
+
+
+def _options(node: Node) -> dict[str, Any]:
+    name = node.attributes["fused_activation_function"]
+    if name not in Squash.__members__:
+        raise UnsupportedError(f"there is no kernel for the fused activation {name}")
+    return {"activation": Squash[name], "asymmetric": node.attributes["asymmetric_quantize_inputs"]}
+
+
+def _rnn_cell(node: Node, start: int) -> RnnOperands:
+    weights, recurrent, bias, state = ((slot,) for slot in range(start, start + 4))
+    return RnnOperands(input=weights, recurrent=recurrent, bias=bias, state=state, **_options(node))
+
+
+def _lstm_cell(node: Node, start: int, state: int, kind: type[LstmOperands]) -> LstmOperands:
+    if node.attributes["fused_activation_function"] == "NONE":
+        raise UnsupportedError("without an activation, LiteRT's LSTM reads a stale buffer")
+    gates = len(_present(node, start, 4))
+    return kind(
+        input=_present(node, start, 4),
+        recurrent=_present(node, start + 4, 4),
+        # Without an input gate, its peephole and bias are ignored even if they are there.
+        peepholes=_present(node, start + 8, 3)[1 - gates :],
+        bias=_present(node, start + 11, 4)[-gates:],
+        projection=_present(node, start + 15),
+        projection_bias=_present(node, start + 16),
+        state=(state, state + 1),
+        cell_clip=node.attributes["cell_clip"],
+        projection_clip=node.attributes["proj_clip"],
+        **_options(node),
+    )
+
+
+def _one_way(node: Node, cell: RnnOperands) -> Recurrent:
+    return Recurrent((Direction(cell),), node.attributes.get("time_major", True))
+
+
+def _both_ways(node: Node, forward: RnnOperands, backward: RnnOperands, second: int) -> Recurrent:
+    """A second input goes to both cells if it has weights, else it replaces the backward input."""
+    extra = second if _present(node, second) else None
+    if forward.auxiliary:
+        directions = Direction(forward, False, 0, extra), Direction(backward, True, 0, extra)
+    else:
+        directions = Direction(forward), Direction(backward, True, extra or 0)
+    return Recurrent(directions, node.attributes["time_major"], node.attributes["merge_outputs"])
+
+
+def _rnn(node: Node) -> Op:
+    return _one_way(node, _rnn_cell(node, 1))
+
+
+def _bidirectional_rnn(node: Node) -> Op:
+    forward = replace(_rnn_cell(node, 1), auxiliary=_present(node, 10))
+    backward = replace(_rnn_cell(node, 5), auxiliary=_present(node, 11))
+    return _both_ways(node, forward, backward, 9)
+
+
+def _lstm(node: Node) -> Op:
+    if node.attributes.get("kernel_type") == "BASIC":
+        return BasicLstm(all(tensor and tensor.is_variable for tensor in node.inputs[1::3]))
+    kind = LstmOperands if node.outputs[0].dtype == np.float32 else IntegerLstmOperands
+    return _one_way(node, replace(_lstm_cell(node, 1, 18, kind), norm=_present(node, 20, 4)))
+
+
+def _bidirectional_lstm(node: Node) -> Op:
+    forward = replace(_lstm_cell(node, 1, 35, LstmOperands), auxiliary=_present(node, 40, 4))
+    backward = replace(_lstm_cell(node, 18, 37, LstmOperands), auxiliary=_present(node, 44, 4))
+    return _both_ways(node, forward, backward, 39)
+
+
+OPERATORS = {
+    "RNN": Operator(
+        Family.RECURRENT, _RNN_ROLES, "Mixes one input with its own last output.", _rnn
+    ),
+    "UNIDIRECTIONAL_SEQUENCE_RNN": Operator(
+        Family.RECURRENT,
+        _RNN_ROLES,
+        "Goes along a sequence, mixing each input with the output before it.",
+        _rnn,
+    ),
+    "BIDIRECTIONAL_SEQUENCE_RNN": Operator(
+        Family.RECURRENT,
+        " ".join(
+            ["input", *_for_sides(_RNN_WEIGHTS), "auxiliary", *_for_sides(["auxiliary_weights"])]
+        ),
+        "Runs one RNN forward along a sequence, and another backward.",
+        _bidirectional_rnn,
+    ),
+    "LSTM": Operator(
+        Family.RECURRENT,
+        _LSTM_ROLES,
+        "Takes one step of a memory whose gates choose what to forget, store and show.",
+        _lstm,
+    ),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": Operator(
+        Family.RECURRENT,
+        _LSTM_ROLES,
+        "Goes along a sequence with a memory whose gates choose what to forget, store and show.",
+        _lstm,
+    ),
+    "BIDIRECTIONAL_SEQUENCE_LSTM": Operator(
+        Family.RECURRENT,
+        " ".join(
+            ["input", *_for_sides(_LSTM_WEIGHTS), *_for_sides(_LSTM_STATE), "auxiliary"]
+            + _for_sides(_for_gates("auxiliary_to_{}"))
+        ),
+        "Runs one LSTM forward along a sequence, and another backward.",
+        _bidirectional_lstm,
+    ),
+    "SVDF": Operator(
+        Family.RECURRENT,
+        "input feature_weights time_weights bias state",
+        "Filters the features, then filters each result's recent history.",
+        lambda node: Svdf(node.attributes["rank"], **_options(node)),
+    ),
+}

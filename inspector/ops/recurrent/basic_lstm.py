@@ -1,0 +1,89 @@
+"""One LSTM step with a single matrix over the input and the last output, side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array, Shape
+from inspector.ops.base import Kernel, Op, Product, Site, affine, while_unchanged
+from inspector.ops.fixed_point import rounding_shift_right
+from inspector.ops.fixed_point_math import power_of_two, saturate
+from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, LstmGates
+from inspector.ops.recurrent.integer import (
+    GATE_BITS,
+    IntegerGates,
+    IntegerMatrix,
+    gemmlowp_tables,
+    rescaler,
+)
+
+_STORED_ORDER = [INPUT, CANDIDATE, FORGET, OUTPUT]
+_UINT8_ZERO = 128
+_MEMORY_BITS = 4
+
+
+@dataclass(frozen=True)
+class BasicLstm(Op):
+    """Takes the input, last output, weights, bias and last memory.
+
+    Gives the output, the memory, the joined input and the gates' sums.
+    """
+
+    keeps_state: bool
+
+    @property
+    def state_inputs(self) -> tuple[int, ...]:
+        return (1, 4) if self.keeps_state else ()
+
+    def forward(self, x: Array, hidden: Array, weights: Array, bias: Array, memory: Array) -> Any:
+        joined = np.hstack([x, hidden])
+        return self._finish(LstmGates(), joined, joined @ weights.T + bias, memory)
+
+    def quantized(self, site: Site) -> Kernel:
+        types = [site.input(slot).type_name for slot in range(5)]
+        if site.micro or types != ["uint8", "uint8", "uint8", "int32", "int16"]:
+            raise site.unsupported()
+        if power_of_two(affine(site.output(1)).scale) != _MEMORY_BITS - 15:
+            raise site.unsupported("a basic LSTM whose state does not span -16 to 16")
+        sigmoid, tanh, _ = gemmlowp_tables(GATE_BITS)
+        doubled = saturate(np.arange(2**16).astype(np.int16).astype(np.int64) * 2, 16)
+
+        def narrow(product: Array, bits: int) -> Array:
+            return rounding_shift_right((product + 2**14) >> 15, bits)
+
+        gates = IntegerGates(
+            sigmoid,
+            tanh,
+            tanh[doubled],
+            lambda product: narrow(product, 0),
+            lambda product: narrow(product, _MEMORY_BITS),
+            lambda product: saturate(narrow(product, 8), 8) + _UINT8_ZERO,
+        )
+        rescale = rescaler(affine(site.input(3)).scale * 2 ** (15 - GATE_BITS))
+        zero = affine(site.input(2)).zero_point
+        read = while_unchanged(
+            lambda w, bias: IntegerMatrix.of(w.astype(np.int64) - zero, _UINT8_ZERO, bias, rescale)
+        )
+
+        def kernel(x: Array, hidden: Array, weights: Array, bias: Array, memory: Array) -> Any:
+            joined = np.hstack([x, hidden])
+            sums = saturate(read(weights, bias).times(joined), 16)
+            return self._finish(gates, joined, sums, memory)
+
+        return kernel
+
+    def _finish(
+        self, gates: LstmGates | IntegerGates, joined: Array, sums: Array, memory: Array
+    ) -> tuple[Array, ...]:
+        state = gates.update(sums.reshape(len(sums), 4, -1)[:, _STORED_ORDER], memory)
+        return *state, joined, sums, *(state if self.keeps_state else ())
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        x, hidden, weights, _, memory = (operand.shape for operand in inputs)
+        return [hidden, memory, (x[0], weights[1]), (x[0], weights[0])]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        return [{"batch": outputs[0][0], "weights": math.prod(inputs[2] or ())}]

@@ -1,0 +1,140 @@
+"""Float and hybrid cells whose weights come as one operand for each gate."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array
+from inspector.ops.base import Site, affine
+from inspector.ops.recurrent.cells import (
+    CANDIDATE,
+    LayerNorm,
+    LstmCell,
+    LstmGates,
+    Matrix,
+    RnnCell,
+    Squash,
+)
+from inspector.ops.recurrent.sequence import Cell
+
+Slots = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class FloatWeights:
+    """Reads the weights of a node that computes in float."""
+
+    site: Site
+    inputs: Sequence[Any]
+    asymmetric: bool = False
+
+    def real(self, slot: int) -> Array:
+        values, scale = self._steps(slot)
+        return values if scale is None else values * scale
+
+    def rows(self, slots: Slots) -> Array:
+        return np.stack([self.real(slot) for slot in slots])
+
+    def matrix(self, slots: Slots) -> Matrix:
+        parts, scales = zip(*map(self._steps, slots), strict=True)
+        if all(scale is None for scale in scales):
+            return Matrix(np.concatenate(parts))
+        tensors = [self.site.input(slot) for slot in slots]
+        if None in scales or any(t.storage and t.storage.sparse for t in tensors):
+            raise self.site.unsupported("hybrid weights that are sparse or partly float")
+        # In float64 the sums of products of steps are exact.
+        steps = np.concatenate(parts, dtype=np.float64)
+        return Matrix(steps, np.repeat(scales, len(parts[0])), self.asymmetric)
+
+    def _steps(self, slot: int) -> tuple[Array, np.float32 | None]:
+        values = self.inputs[slot]
+        if values.dtype == np.float32:
+            return values, None
+        if self.site.micro or values.dtype not in (np.int8, np.uint8):
+            raise self.site.unsupported()
+        # Old converters labelled the signed bytes of hybrid weights as uint8.
+        return values.view(np.int8), np.float32(affine(self.site.input(slot)).scale)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RnnOperands:
+    """Each tuple has one slot for each gate."""
+
+    input: Slots
+    recurrent: Slots
+    bias: Slots
+    state: Slots
+    auxiliary: Slots = ()
+    activation: Squash = Squash.TANH
+    asymmetric: bool = False
+    """Whether a hybrid cell gives the rows that it quantizes a zero point."""
+
+    @property
+    def output_weights(self) -> int:
+        return self.input[0]
+
+    @property
+    def matrices(self) -> dict[str, Slots]:
+        return {"input weights": self.input + self.auxiliary, "recurrent weights": self.recurrent}
+
+    def prepare(self, site: Site) -> Callable[[Sequence[Any]], Cell]:
+        if any(site.input(slot).dtype != np.float32 for slot in (0, *self.state)):
+            raise site.unsupported()
+        return lambda inputs: self._cell(FloatWeights(site, inputs, self.asymmetric))
+
+    def _cell(self, weights: FloatWeights) -> Cell:
+        return RnnCell(
+            **self._common(weights), bias=weights.real(*self.bias), activation=self.activation
+        )
+
+    def _common(self, weights: FloatWeights) -> dict[str, Any]:
+        return {
+            "input": weights.matrix(self.input),
+            "recurrent": weights.matrix(self.recurrent),
+            "auxiliary": weights.matrix(self.auxiliary) if self.auxiliary else None,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LstmOperands(RnnOperands):
+    peepholes: Slots = ()
+    """The candidate has none."""
+    norm: Slots = ()
+    projection: Slots = ()
+    projection_bias: Slots = ()
+    cell_clip: float = 0.0
+    projection_clip: float = 0.0
+
+    @property
+    def output_weights(self) -> int:
+        return (self.projection or self.input)[0]
+
+    @property
+    def matrices(self) -> dict[str, Slots]:
+        return super().matrices | {"projection weights": self.projection}
+
+    def _cell(self, weights: FloatWeights) -> Cell:
+        if weights.site.micro and self.activation is not Squash.TANH:
+            raise weights.site.unsupported("an LSTM without tanh in TFLite Micro")
+        bias = weights.rows(self.bias)
+        return LstmCell(
+            **self._common(weights),
+            # With layer normalization, the bias is added after it.
+            bias=None if self.norm else bias.reshape(-1),
+            gates=LstmGates(
+                self.activation,
+                clip=self.cell_clip,
+                peepholes=_by_gate(weights.rows(self.peepholes)) if self.peepholes else None,
+                norm=LayerNorm(weights.rows(self.norm), bias) if self.norm else None,
+            ),
+            projection=weights.matrix(self.projection) if self.projection else None,
+            projection_bias=weights.real(*self.projection_bias) if self.projection_bias else None,
+            projection_clip=self.projection_clip,
+        )
+
+
+def _by_gate(peepholes: Array) -> Array:
+    """The same rows, with one of zeros in the candidate's place."""
+    return np.insert(peepholes, CANDIDATE + 1, 0, axis=0)

@@ -1,0 +1,132 @@
+"""The loop over time, and the layer that runs any cell along a sequence."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from inspector.ir import Array, Shape
+from inspector.ops.base import Kernel, Op, Operand, Product, Site, while_unchanged
+
+State = tuple[Array, ...]
+"""What a cell remembers, each part batch × size. The first part is also its output."""
+
+
+class Cell(Protocol):
+    """One step of a recurrence, with its weights."""
+
+    def project(self, sequence: Array, auxiliary: Array | None = None) -> Array:
+        """The inputs' share of every step. It needs no state, so it is one matrix product."""
+
+    def step(self, projected: Array, state: State) -> State: ...
+
+
+def scan(cell: Cell, projected: Array, state: State, reverse: bool = False) -> tuple[Array, State]:
+    """The output at each time, and the last state. Time is the first axis."""
+    outputs = np.empty((len(projected), *state[0].shape), state[0].dtype)
+    times = range(len(projected))
+    for time in reversed(times) if reverse else times:
+        state = cell.step(projected[time], state)
+        outputs[time] = state[0]
+    return outputs, state
+
+
+class CellOperands(Protocol):
+    """Which of a node's inputs make up a cell."""
+
+    @property
+    def state(self) -> tuple[int, ...]: ...
+
+    @property
+    def output_weights(self) -> int:
+        """A matrix that has one row for each output."""
+
+    @property
+    def matrices(self) -> dict[str, tuple[int, ...]]:
+        """The weights that multiply a vector at each step, by their part in the cell."""
+
+    def prepare(self, site: Site) -> Callable[[Sequence[Any]], Cell]:
+        """How to build the cell from the node's inputs."""
+
+
+class Direction(NamedTuple):
+    """One pass over the sequence. `source` and `auxiliary` are the slots that it reads."""
+
+    cell: CellOperands
+    reverse: bool = False
+    source: int = 0
+    auxiliary: int | None = None
+
+
+@dataclass(frozen=True)
+class Recurrent(Op):
+    """A cell in each direction. An input without a time axis is a single step."""
+
+    directions: tuple[Direction, ...]
+    time_major: bool = True
+    merge_outputs: bool = False
+
+    @property
+    def state_inputs(self) -> tuple[int, ...]:
+        return tuple(slot for direction in self.directions for slot in direction.cell.state)
+
+    def prepare(self, site: Site) -> Kernel:
+        passes = [self._prepare_pass(direction, site) for direction in self.directions]
+
+        def kernel(*inputs: Any) -> tuple[Array, ...]:
+            outputs, states = zip(*(run(inputs) for run in passes), strict=True)
+            if self.merge_outputs:
+                outputs = (np.concatenate(outputs, axis=-1),)
+            return *outputs, *(part for state in states for part in state)
+
+        return kernel
+
+    def _prepare_pass(
+        self, direction: Direction, site: Site
+    ) -> Callable[[Sequence[Any]], tuple[Array, State]]:
+        build = direction.cell.prepare(site)
+        cell_of = while_unchanged(lambda *weights: build(weights))
+        changing = {
+            slot for d in self.directions for slot in (d.source, d.auxiliary, *d.cell.state)
+        }
+
+        def run(inputs: Sequence[Any]) -> tuple[Array, State]:
+            cell = cell_of(*(None if slot in changing else x for slot, x in enumerate(inputs)))
+            source, extra = inputs[direction.source], direction.auxiliary
+            projected = cell.project(
+                self._time_first(source), None if extra is None else self._time_first(inputs[extra])
+            )
+            # Files may store the state flat.
+            stored = [inputs[slot] for slot in direction.cell.state]
+            state = tuple(part.reshape(projected.shape[1], -1) for part in stored)
+            outputs, state = scan(cell, projected, state, direction.reverse)
+            return outputs[0] if source.ndim == 2 else self._time_first(outputs), tuple(
+                new.reshape(old.shape) for new, old in zip(state, stored, strict=True)
+            )
+
+        return run
+
+    def _time_first(self, sequence: Array) -> Array:
+        if sequence.ndim == 2:
+            return sequence[np.newaxis]
+        return sequence if self.time_major else sequence.swapaxes(0, 1)
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        sequence: Operand = inputs[0]
+        widths = [inputs[d.cell.output_weights].shape[0] for d in self.directions]
+        widths = [sum(widths)] if self.merge_outputs else widths
+        return [(*sequence.shape[:-1], width) for width in widths]
+
+    def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
+        *leading, _ = inputs[0] or ()
+        steps, batch = (1, *leading) if len(leading) == 1 else leading
+        if len(leading) == 2 and not self.time_major:
+            steps, batch = batch, steps
+        return [
+            {"steps": steps, "batch": batch, part: sum(math.prod(inputs[s] or ()) for s in slots)}
+            for direction in self.directions
+            for part, slots in direction.cell.matrices.items()
+            if slots
+        ]

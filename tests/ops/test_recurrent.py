@@ -219,6 +219,9 @@ def test_rnn(form, rng, one_step):
 @given(generators, EXTRAS)
 def test_bidirectional(cell, form, second, rng, extras):
     layer = Layer(rng, form)
+    # The forms left out here are refused, since LiteRT gets them wrong.
+    layer.time_major &= cell == "LSTM" or form == "float"
+    merges = layer.coin() and (cell == "RNN" or layer.time_major or layer.batch == 1)
     x, units = T(layer.sequence(layer.features)), layer.units
     extra = None if second == "absent" else T(x.shape)
 
@@ -233,7 +236,7 @@ def test_bidirectional(cell, form, second, rng, extras):
         inputs = [x, *layer.lstm(extras, width), *layer.lstm(extras, width)]
         inputs += [*map(layer.state, (width, units) * 2), extra]
         inputs += layer.gates(extra_weights, extras) + layer.gates(extra_weights, extras)
-    options |= {"time_major": layer.time_major, "merge_outputs": layer.coin()}
+    options |= {"time_major": layer.time_major, "merge_outputs": merges}
     outputs = [T() for _ in range(2 - options["merge_outputs"])]
     op, table = f"BIDIRECTIONAL_SEQUENCE_{cell}", f"BidirectionalSequence{cell}Options"
     assert_matches(single(op, inputs, outputs, table, **options), arithmetics=LITERT, runs=3)

@@ -9,7 +9,7 @@ import numpy as np
 from inspector.dialects.table import Family, Operator
 from inspector.errors import UnsupportedError
 from inspector.ir import Node
-from inspector.ops.base import Op
+from inspector.ops.base import Op, Site
 from inspector.ops.recurrent.basic_lstm import BasicLstm
 from inspector.ops.recurrent.cells import Squash
 from inspector.ops.recurrent.integer_operands import IntegerLstmOperands
@@ -18,15 +18,17 @@ from inspector.ops.recurrent.sequence import Direction, Recurrent
 from inspector.ops.recurrent.svdf import Svdf
 
 _GATES = ("input", "forget", "cell", "output")
-_SIDES = ("forward", "backward")
 
 
 def _for_gates(pattern: str, gates: Iterable[str] = _GATES) -> list[str]:
     return [pattern.format(gate) for gate in gates]
 
 
-def _for_sides(roles: list[str]) -> list[str]:
-    return [f"{side}_{role}" for side in _SIDES for role in roles]
+def _two_way_roles(weights: list[str], state: list[str], auxiliary: list[str]) -> str:
+    def twice(roles: list[str]) -> list[str]:
+        return [f"{side}_{role}" for side in ("forward", "backward") for role in roles]
+
+    return " ".join(["input", *twice(weights), *twice(state), "auxiliary", *twice(auxiliary)])
 
 
 _RNN_WEIGHTS = ["weights", "recurrent_weights", "bias", "state"]
@@ -85,12 +87,16 @@ def _one_way(node: Node, cell: RnnOperands) -> Recurrent:
 
 
 def _both_ways(node: Node, forward: RnnOperands, backward: RnnOperands, second: int) -> Recurrent:
-    """A second input goes to both cells if it has weights, else it replaces the backward input."""
-    extra = second if _present(node, second) else None
-    if forward.auxiliary:
-        directions = Direction(forward, False, 0, extra), Direction(backward, True, 0, extra)
+    """A second input goes to both cells if it has weights, else it replaces the backward input.
+
+    `second` is its slot, or 0 for the first input again.
+    """
+    if len({tensor.shape[-1] for tensor in (node.inputs[0], node.inputs[second]) if tensor}) > 1:
+        raise UnsupportedError("LiteRT misreads a second input that is not as wide as the first")
+    if forward.auxiliary and second:
+        directions = Direction(forward, False, 0, second), Direction(backward, True, 0, second)
     else:
-        directions = Direction(forward), Direction(backward, True, extra or 0)
+        directions = Direction(forward), Direction(backward, True, second)
     return Recurrent(directions, node.attributes["time_major"], node.attributes["merge_outputs"])
 
 
@@ -101,7 +107,14 @@ def _rnn(node: Node) -> Op:
 def _bidirectional_rnn(node: Node) -> Op:
     forward = replace(_rnn_cell(node, 1), auxiliary=_present(node, 10))
     backward = replace(_rnn_cell(node, 5), auxiliary=_present(node, 11))
-    return _both_ways(node, forward, backward, 9)
+    time_major = node.attributes["time_major"]
+    if time_major and Site(node).input(1).dtype != np.float32:
+        raise UnsupportedError(
+            "LiteRT repeats a time-major hybrid RNN's passes, once for each step"
+        )
+    # Batch-major, LiteRT ignores a second input that has no weights.
+    reads_second = _present(node, 9) and (time_major or forward.auxiliary)
+    return _both_ways(node, forward, backward, 9 if reads_second else 0)
 
 
 def _lstm(node: Node) -> Op:
@@ -114,7 +127,10 @@ def _lstm(node: Node) -> Op:
 def _bidirectional_lstm(node: Node) -> Op:
     forward = replace(_lstm_cell(node, 1, 35, LstmOperands), auxiliary=_present(node, 40, 4))
     backward = replace(_lstm_cell(node, 18, 37, LstmOperands), auxiliary=_present(node, 44, 4))
-    return _both_ways(node, forward, backward, 39)
+    options = node.attributes
+    if options["merge_outputs"] and not options["time_major"] and Site(node).input().shape[0] > 1:
+        raise UnsupportedError("LiteRT overruns the state of a batch-major batch that it merges")
+    return _both_ways(node, forward, backward, 39 if _present(node, 39) else 0)
 
 
 OPERATORS = {
@@ -129,9 +145,7 @@ OPERATORS = {
     ),
     "BIDIRECTIONAL_SEQUENCE_RNN": Operator(
         Family.RECURRENT,
-        " ".join(
-            ["input", *_for_sides(_RNN_WEIGHTS), "auxiliary", *_for_sides(["auxiliary_weights"])]
-        ),
+        _two_way_roles(_RNN_WEIGHTS, [], ["auxiliary_weights"]),
         "Runs one RNN forward along a sequence, and another backward.",
         _bidirectional_rnn,
     ),
@@ -149,10 +163,7 @@ OPERATORS = {
     ),
     "BIDIRECTIONAL_SEQUENCE_LSTM": Operator(
         Family.RECURRENT,
-        " ".join(
-            ["input", *_for_sides(_LSTM_WEIGHTS), *_for_sides(_LSTM_STATE), "auxiliary"]
-            + _for_sides(_for_gates("auxiliary_to_{}"))
-        ),
+        _two_way_roles(_LSTM_WEIGHTS, _LSTM_STATE, _for_gates("auxiliary_to_{}")),
         "Runs one LSTM forward along a sequence, and another backward.",
         _bidirectional_lstm,
     ),

@@ -9,15 +9,14 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Product, Site, affine, while_unchanged
-from inspector.ops.fixed_point import rounding_shift_right
-from inspector.ops.fixed_point_math import power_of_two, saturate
+from inspector.ops.fixed_point import quantize_multiplier, rounding_shift_right
+from inspector.ops.fixed_point_math import fraction_product, power_of_two, saturate
 from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, LstmGates
 from inspector.ops.recurrent.integer import (
     GATE_BITS,
     IntegerGates,
     IntegerMatrix,
     gemmlowp_tables,
-    rescaler,
 )
 
 _STORED_ORDER = [INPUT, CANDIDATE, FORGET, OUTPUT]
@@ -52,7 +51,7 @@ class BasicLstm(Op):
         doubled = saturate(np.arange(2**16).astype(np.int16).astype(np.int64) * 2, 16)
 
         def narrow(product: Array, bits: int) -> Array:
-            return rounding_shift_right((product + 2**14) >> 15, bits)
+            return rounding_shift_right(fraction_product(product, 1, 16), bits)
 
         gates = IntegerGates(
             sigmoid,
@@ -62,7 +61,13 @@ class BasicLstm(Op):
             lambda product: narrow(product, _MEMORY_BITS),
             lambda product: saturate(narrow(product, 8), 8) + _UINT8_ZERO,
         )
-        rescale = rescaler(affine(site.input(3)).scale * 2 ** (15 - GATE_BITS))
+        multiplier, shift = quantize_multiplier(affine(site.input(3)).scale * 2 ** (15 - GATE_BITS))
+        left, right = max(int(shift), 0), max(-int(shift), 0)
+
+        def rescale(sums: Array) -> Array:
+            """LiteRT has no reference kernel here. Its x86 matrix product rounds all ties up."""
+            return (fraction_product(sums << left, multiplier) + (1 << right >> 1)) >> right
+
         zero = affine(site.input(2)).zero_point
         read = while_unchanged(
             lambda w, bias: IntegerMatrix.of(w.astype(np.int64) - zero, _UINT8_ZERO, bias, rescale)

@@ -64,6 +64,9 @@ class _Builder:
         slots, micro = self.slots, self.site.micro
         output = affine(self.site.input(slots.state[0]))
         hidden = output if micro else affine(self.site.node.intermediates[-1])
+        if slots.projection:
+            # LiteRT applies this zero point with the wrong sign, which shows where values saturate.
+            hidden = hidden._replace(zero_point=-hidden.zero_point)
         bias = None if slots.norm else np.concatenate([self.inputs[slot] for slot in slots.bias])
         return IntegerLstmCell(
             self._matrix(slots.input, affine(self.site.input()), bias),

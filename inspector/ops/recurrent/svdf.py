@@ -59,7 +59,8 @@ class Svdf(Op):
         read = while_unchanged(lambda w: IntegerMatrix.of(w, source.zero_point, None, to_memory))
 
         def kernel(x: Array, feature: Array, time: Array, bias: Any, state: Array) -> Any:
-            state = _remember(state, saturate(read(feature).times(x) + zero, site.input(4).bits))
+            # The zero point is added after the clamp, so int8 state can wrap.
+            state = _remember(state, saturate(read(feature).times(x), site.input(4).bits) + zero)
             # The sums wrap as the runtimes' do, and neither runtime applies the activation.
             sums = self._over_time(state.astype(np.int32) - zero, time, bias)
             return saturate(to_output(sums) + output.zero_point, 8), state

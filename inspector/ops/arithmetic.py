@@ -72,12 +72,12 @@ ARCTAN2 = BinaryFunction("arctan2", np.arctan2)
 PRELU = BinaryFunction("prelu", leaky, integer.leaky_product)
 BITWISE_XOR = BinaryFunction("bitwise xor", np.bitwise_xor)
 SHIFT_RIGHT = BinaryFunction("shift right", _shift_right)
-EQUAL = BinaryFunction("equal", np.equal, integer.comparison)
-NOT_EQUAL = BinaryFunction("not equal", np.not_equal, integer.comparison)
-LESS = BinaryFunction("less", np.less, integer.comparison)
-LESS_EQUAL = BinaryFunction("less or equal", np.less_equal, integer.comparison)
-GREATER = BinaryFunction("greater", np.greater, integer.comparison)
-GREATER_EQUAL = BinaryFunction("greater or equal", np.greater_equal, integer.comparison)
+EQUAL = BinaryFunction("equal", np.equal, integer.equality)
+NOT_EQUAL = BinaryFunction("not equal", np.not_equal, integer.equality)
+LESS = BinaryFunction("less", np.less, integer.ordering)
+LESS_EQUAL = BinaryFunction("less or equal", np.less_equal, integer.ordering)
+GREATER = BinaryFunction("greater", np.greater, integer.ordering)
+GREATER_EQUAL = BinaryFunction("greater or equal", np.greater_equal, integer.ordering)
 LOGICAL_AND = BinaryFunction("and", np.logical_and)
 LOGICAL_OR = BinaryFunction("or", np.logical_or)
 
@@ -97,6 +97,11 @@ class Binary(Broadcasting):
     def forward(self, x: Array, y: Array) -> Array:
         self._check(x, y, 0)
         return self.activation.apply(self.function.apply(x, y))
+
+    def prepare(self, site: Site) -> Kernel:
+        if site.micro and self.function is ADD and site.output().dtype == np.int32:
+            return Binary(ADD).forward  # TFLite Micro leaves the activation out here.
+        return super().prepare(site)
 
     def stages(self, site: Site) -> StagedKernel:
         function = self.function

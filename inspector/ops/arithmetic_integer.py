@@ -10,20 +10,17 @@ from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site, affine
 from inspector.ops.fixed_point import (
     doubling_high_multiply,
-    multiply_by_quantized,
     rounding_shift_right,
 )
 from inspector.ops.fixed_point_math import bit_length, power_of_two, reciprocal
 from inspector.ops.stages import (
     ALL_QUANTIZED,
-    BYTES,
     SIGNED,
     Multiplier,
     StagedKernel,
     Stages,
     Store,
     centred,
-    single_ratio,
     uniform_affines,
 )
 
@@ -95,10 +92,8 @@ def squared_difference(combine: Combine, site: Site, activation: Activation) -> 
 
 def product(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
     first, second, target = uniform_affines(site, ALL_QUANTIZED, 2)
-    scale = first.scale * second.scale
-    # TFLite Micro works the factor out in float64, LiteRT in float32.
-    factor = scale / target.scale if site.micro else single_ratio(scale, target.scale)
-    rescale, store = Multiplier.of(factor), Store.of(target, activation)
+    rescale = Multiplier.of(first.scale * second.scale / target.scale)
+    store = Store.of(target, activation)
 
     def stages(x: Array, y: Array) -> Stages:
         combined = combine(centred(x, first), centred(y, second))
@@ -110,7 +105,7 @@ def product(combine: Combine, site: Site, activation: Activation) -> StagedKerne
 
 def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
     first, second, target = uniform_affines(site, ALL_QUANTIZED, 2)
-    rescale = Multiplier.of(single_ratio(first.scale, second.scale * target.scale))
+    rescale = Multiplier.of(first.scale / (second.scale * target.scale))
     store = Store.of(target, activation)
 
     def stages(x: Array, y: Array) -> Stages:
@@ -119,8 +114,8 @@ def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
         inverse, inverse_shift = reciprocal(abs(y), 31)
         headroom = 31 - bit_length(np.where(x < 0, ~x, x))
         combined = doubling_high_multiply(x << headroom, inverse)
-        shift = rescale.shift - inverse_shift - headroom
-        rescaled = multiply_by_quantized(combined, rescale.fraction, shift)
+        shift = inverse_shift + headroom - rescale.shift
+        rescaled = _unchecked_shift(doubling_high_multiply(combined, rescale.fraction), shift)
         return {
             "reciprocal of y": inverse,
             "combined": combined,
@@ -131,12 +126,23 @@ def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
     return stages
 
 
+def _unchecked_shift(values: Array, bits: Array) -> Array:
+    """The runtimes' rounding shift, with what x86 builds make of a count outside 0 to 31.
+
+    Their division gets there for quotients under about one output step, and gives nonsense.
+    """
+    wrapped = (values >> (bits & 31)) + (values >= 0)
+    return np.where(bits == bits & 31, rounding_shift_right(values, bits & 31), wrapped)
+
+
 def leaky_product(_: Combine, site: Site, activation: Activation) -> StagedKernel:
     """PReLU: each side of zero has a multiplier of its own."""
-    source, slopes, target = uniform_affines(site, ALL_QUANTIZED, 2)
-    ratio = np.divide if site.micro else single_ratio
-    keep = Multiplier.of(ratio(source.scale, target.scale))
-    leak = Multiplier.of(ratio(source.scale * slopes.scale, target.scale))
+    source, target = uniform_affines(site, ALL_QUANTIZED)
+    slopes = affine(site.input(1))
+    if slopes.dtype != (np.int8 if source.dtype == np.int16 else source.dtype):
+        raise site.unsupported()
+    keep = Multiplier.of(source.scale / target.scale)
+    leak = Multiplier.of(source.scale * slopes.scale / target.scale)
     store = Store.of(target, activation)
 
     def stages(x: Array, slope: Array) -> Stages:
@@ -147,11 +153,11 @@ def leaky_product(_: Combine, site: Site, activation: Activation) -> StagedKerne
     return stages
 
 
-def comparison(combine: Combine, site: Site, _: Activation) -> StagedKernel:
+def equality(combine: Combine, site: Site, _: Activation) -> StagedKernel:
     """Both sides are rounded to 256ths of a real unit first, so near values compare as equal."""
     first, second = affine(site.input(0)), affine(site.input(1))
-    if first.dtype != second.dtype or first.dtype.name not in BYTES:
-        return on_stored(combine, site, _)
+    if first.dtype != second.dtype or first.dtype.name not in ALL_QUANTIZED:
+        raise site.unsupported()
     align_x, align_y = aligner(first, 1.0, 8), aligner(second, 1.0, 8)
 
     def stages(x: Array, y: Array) -> Stages:
@@ -159,6 +165,11 @@ def comparison(combine: Combine, site: Site, _: Activation) -> StagedKernel:
         return {"x aligned": x, "y aligned": y, "stored": combine(x, y)}
 
     return stages
+
+
+def ordering(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
+    build = on_stored if site.input().dtype == np.int16 else equality
+    return build(combine, site, activation)
 
 
 def on_stored(combine: Combine, site: Site, _: Activation) -> StagedKernel:
@@ -172,10 +183,11 @@ def running_total(site: Site, total: Callable[..., Array], count: int = 1) -> St
     """TFLite Micro's int8 sums of many terms, which all take the first input's quantization."""
     source, *_, target = uniform_affines(site, ("int8",), count)
     align = aligner(source, 2 * source.scale, 20)
+    start = align(np.array(0))  # It starts from a stored 0, which need not be a real zero.
     rescale, store = Multiplier.of(2 * source.scale / 2**20 / target.scale), Store.of(target)
 
     def stages(*inputs: Array) -> Stages:
-        combined = total(*map(align, inputs[:count]), *inputs[count:])
+        combined = start + total(*map(align, inputs[:count]), *inputs[count:])
         rescaled = rescale(combined)
         return {"combined": combined, "rescaled": rescaled, "stored": store(rescaled)}
 

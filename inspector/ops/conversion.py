@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from inspector.ir import Array
+from inspector.ir.quantization import integer_range
 from inspector.ops.base import Kernel, Mover, Site, affine
 from inspector.ops.fixed_point import round_half_away
 from inspector.ops.stages import Multiplier, StagedKernel, Stages, Store, centred, result_of
@@ -84,10 +85,24 @@ class Cast(SameShape, Mover):
 
     dtype: np.dtype[Any]
 
+    def prepare(self, site: Site) -> Kernel:
+        if site.micro and site.input().dtype.kind == "f" and self.dtype.kind in "iu":
+            return lambda x: self.forward(np.nan_to_num(x))  # There, NaN becomes 0.
+        return self.forward
+
     def forward(self, x: Array) -> Array:
         if x.dtype.kind == "c" and self.dtype.kind != "c":
             x = x.real
+        if x.dtype.kind == "f" and self.dtype.kind in "iu":
+            return _saturated(x.astype(np.float64), self.dtype)
         return x.astype(self.dtype, copy=False)
+
+
+def _saturated(x: Array, dtype: np.dtype[Any]) -> Array:
+    """Toward zero. As in LiteRT, the ends saturate, and NaN becomes the greatest value."""
+    low, high = integer_range(dtype)
+    fits = x < high
+    return np.where(fits, np.where(fits, np.maximum(x, low), 0).astype(dtype), dtype.type(high))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from inspector.ops.stages import (
     Stages,
     Store,
     centred,
+    require_output,
     result_of,
     uniform_affines,
 )
@@ -35,8 +36,7 @@ class L2Normalization(SameShape):
     def stages(self, site: Site) -> StagedKernel:
         source, target = uniform_affines(site, BYTES)
         signed = target.dtype == np.int8
-        if (target.scale, target.zero_point) != (1 / 128, 0 if signed else 128):
-            raise site.unsupported("an output that does not cover -1 to 1")
+        require_output(site, 1 / 128, 0 if signed else 128)
         store = Store.of(target)
 
         def stages(x: Array) -> Stages:
@@ -66,7 +66,7 @@ class LocalResponseNormalization(SameShape):
 
     def forward(self, x: Array) -> Array:
         squares = np.moveaxis(np.square(x), self.axis, 0)
-        total = squares.copy(order="K")
+        total = squares.copy(order="K") if self.after >= 0 else np.zeros_like(squares)
         for distance in range(1, min(self.before + 1, len(squares))):
             total[distance:] += squares[:-distance]
         for distance in range(1, min(self.after + 1, len(squares))):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.errors import RunError
 from inspector.ir import Array
 from inspector.ops import fixed_point_math as fixed
 from inspector.ops.base import Affine, Kernel, Site, affine
@@ -16,11 +17,12 @@ from inspector.ops.stages import (
     StagedKernel,
     Stages,
     Store,
+    require_output,
     result_of,
     uniform_affines,
 )
 from inspector.ops.tabulation import Elementwise, interpolated, rounded_once
-from inspector.ops.unary import SameShape, at_least_single
+from inspector.ops.unary import SameShape
 
 # The 8-bit kernels hold a logit's distance from the largest in Q5, and the sum of exps in Q12.
 _LOGIT_BITS, _SUM_BITS = 5, 12
@@ -45,12 +47,18 @@ class _ByteExponentials:
         )
         self._terms = rounding_shift_right(self.exps, _SUM_BITS)
 
-    def total(self, gaps: Array, axis: int) -> Array:
-        return np.add.reduce(self._terms.take(gaps), axis, keepdims=True)
+    def total(self, gaps: Array, axis: int, limit: int = 2**_SUM_BITS) -> Array:
+        total = np.add.reduce(self._terms.take(gaps), axis, keepdims=True)
+        if gaps.shape[axis] >= limit and (total >> (31 - _SUM_BITS) >= limit).any():
+            raise RunError(
+                f"{limit} or more logits are about as large as the largest, "
+                "which overflows the runtimes' integer kernel"
+            )
+        return total
 
 
 @cache
-def _int16_tables(precision: type[np.floating[Any]]) -> tuple[Elementwise, Elementwise]:
+def _int16_tables(precision: np.dtype[Any]) -> tuple[Elementwise, Elementwise]:
     """exp on [-10, 0] and 1 / (1 + x) on [0, 1], each range spread over all of int16."""
 
     def span(width: float, zero_point: int) -> Affine:
@@ -69,37 +77,41 @@ class Softmax(SameShape):
     """The logits are multiplied by this first."""
 
     def forward(self, logits: Array) -> Array:
-        return at_least_single(self._softmax, logits)
-
-    def _softmax(self, logits: Array) -> Array:
-        shifted = logits - logits.max(self.axis, keepdims=True, initial=-np.inf)
+        largest = logits.max(self.axis, keepdims=True, initial=-np.inf)
+        shifted = np.subtract(logits, largest, dtype=np.promote_types(logits.dtype, np.float32))
         if self.beta != 1:
             shifted *= self.beta
         exps = np.exp(shifted, out=shifted)
-        exps /= exps.sum(self.axis, keepdims=True)
+        total = exps.sum(self.axis, keepdims=True)
+        # LiteRT rounds float16 exps before it divides them.
+        exps = exps.astype(logits.dtype, copy=False)
+        exps /= total
         return exps
 
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))
 
     def stages(self, site: Site) -> StagedKernel:
-        """The runtimes take the output's scale as given: its whole range stands for [0, 1)."""
         source, target = affine(site.input()), affine(site.output())
         if self.beta < 0:
             raise site.unsupported("a negative beta on quantized logits")
         if source.dtype.name in BYTES and target.dtype in (source.dtype, np.int16):
+            if target.dtype == np.int8:  # The runtimes take the other types' scales on trust.
+                require_output(site, 1 / 256, -128)
             return self._byte_stages(source, target)
         if source.dtype == target.dtype == np.int16:
-            return self._int16_stages(source, np.float32 if site.micro else np.float64, site.micro)
+            require_output(site, 2**-15, 0)
+            return self._int16_stages(source, np.dtype(np.float32 if site.micro else np.float64))
         raise site.unsupported()
 
     def _byte_stages(self, source: Affine, target: Affine) -> StagedKernel:
         table = _ByteExponentials(self.beta * source.scale)
         bits, least = 8 * target.dtype.itemsize, int(np.iinfo(target.dtype).min)
+        limit = 512 if bits == 8 else 2**_SUM_BITS  # Past this the final shift exceeds 31 bits.
 
         def stages(logits: Array) -> Stages:
             gaps = _below_largest(logits, self.axis)
-            exps, total = table.exps.take(gaps), table.total(gaps, self.axis)
+            exps, total = table.exps.take(gaps), table.total(gaps, self.axis, limit)
             # For a single row, Python's own integers are many times quicker than arrays.
             inverse, shift = fixed.reciprocal(total.item() if total.size == 1 else total, _SUM_BITS)
             shift += 31 - bits
@@ -115,12 +127,9 @@ class Softmax(SameShape):
 
         return stages
 
-    def _int16_stages(
-        self, source: Affine, precision: type[np.floating[Any]], micro: bool
-    ) -> StagedKernel:
+    def _int16_stages(self, source: Affine, precision: np.dtype[Any]) -> StagedKernel:
         exp, one_over_one_plus = _int16_tables(precision)
-        scale = source.scale * self.beta
-        to_table = Multiplier.of((scale if micro else float(np.float32(scale))) / (10 / 65535))
+        to_table = Multiplier.of(source.scale * self.beta / (10 / 65535))
 
         def stages(logits: Array) -> Stages:
             gaps = _below_largest(logits, self.axis).astype(np.int64)
@@ -158,8 +167,7 @@ class LogSoftmax(SameShape):
     def stages(self, site: Site) -> StagedKernel:
         source, target = uniform_affines(site, BYTES)
         store = Store.of(target)
-        if (target.scale, target.zero_point) != (1 / 16, store.high):
-            raise site.unsupported("an output that does not cover -16 to 0")
+        require_output(site, 1 / 16, store.high)
         table = _ByteExponentials(source.scale)
         to_gap = Multiplier.of(2.0 ** (31 - table.to_logit.shift) / table.to_logit.fraction)
 

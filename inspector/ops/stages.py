@@ -54,11 +54,6 @@ def centred(stored: Array, source: Affine) -> Array:
     return np.subtract(stored, source.zero_point, dtype=np.int64)
 
 
-def single_ratio(numerator: Any, denominator: Any) -> float:
-    """A ratio of scales, where the runtime divides in float32 before it widens."""
-    return float(np.float32(numerator) / np.float32(denominator))
-
-
 def uniform_affines(site: Site, types: Collection[str], inputs: int = 1) -> list[Affine]:
     """Of the first inputs and then the output, which must all be of the same one of `types`."""
     tensors = [*map(site.input, range(inputs)), site.output()]
@@ -66,6 +61,13 @@ def uniform_affines(site: Site, types: Collection[str], inputs: int = 1) -> list
     if len(names) > 1 or not names.issubset(types):
         raise site.unsupported()
     return list(map(affine, tensors))
+
+
+def require_output(site: Site, scale: float, zero_point: int) -> None:
+    """For a kernel that gives its result on one fixed scale, whatever the file says."""
+    target = affine(site.output())
+    if target.zero_point != zero_point or abs(target.scale / scale - 1) > 1e-3:
+        raise site.unsupported(f"any output but scale 1/{1 / scale:g}, zero point {zero_point}")
 
 
 def result_of(stages: StagedKernel) -> Callable[..., Array]:

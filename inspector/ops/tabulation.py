@@ -62,7 +62,7 @@ def rounded_once(function: Elementwise) -> Elementwise:
 def through_float(function: Elementwise, source: Affine, target: Affine) -> Elementwise:
     """A real function on stored integers, by the table that the runtimes build in float32."""
     if source.dtype == np.int16:
-        return interpolated(function, source, target, np.float32)
+        return interpolated(function, source, target, np.dtype(np.float32))
     store = Store.of(target)
 
     def entry(x: Array) -> Array:
@@ -73,7 +73,7 @@ def through_float(function: Elementwise, source: Affine, target: Affine) -> Elem
 
 
 def interpolated(
-    function: Elementwise, source: Affine, target: Affine, precision: type[np.floating[Any]]
+    function: Elementwise, source: Affine, target: Affine, precision: np.dtype[Any]
 ) -> Elementwise:
     """The runtimes' int16 table: 513 samples, with straight lines between them."""
 

@@ -30,6 +30,18 @@ class UnaryFunction:
     """A quantized operand below zero stops the run, as it does in the runtimes."""
 
 
+def _in_single_precision(function: Elementwise) -> Elementwise:
+    """For 16-bit floats, LiteRT works `function` out in float32 and rounds once."""
+
+    def apply(x: Array) -> Array:
+        if x.dtype.itemsize == 2 and x.dtype.kind not in "iu":
+            return function(x.astype(np.float32)).astype(x.dtype)
+        return function(x)
+
+    return apply
+
+
+@_in_single_precision
 def sigmoid(x: Array) -> Array:
     denominator = np.exp(-x)
     denominator += 1
@@ -42,12 +54,15 @@ def _hard_swish(x: Array) -> Array:
     return gate / 6
 
 
-def _gelu(x: Array, erfc: Elementwise = erfc) -> Array:
+_erfc = _in_single_precision(erfc)
+
+
+def _gelu(x: Array, erfc: Elementwise = _erfc) -> Array:
     return 0.5 * x * erfc(x * -math.sqrt(0.5))
 
 
 def _gelu_by_tanh(x: Array, tanh: Elementwise = np.tanh) -> Array:
-    return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x)))
+    return 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * (x * x * x))))
 
 
 def _elu(x: Array) -> Array:
@@ -61,7 +76,7 @@ def leaky_relu(slope: float) -> UnaryFunction:
 
 
 ABSOLUTE = UnaryFunction("absolute value", np.abs, integer.absolute, SIGNED)
-NEGATIVE = UnaryFunction("negative", np.negative, integer.negative, SIGNED)
+NEGATIVE = UnaryFunction("negative", np.negative)
 EXP = UnaryFunction("exp", np.exp, integer.by_table(rounded_once(np.exp)), SIGNED)
 LOG = UnaryFunction("log", np.log, integer.logarithm, SIGNED)
 SQRT = UnaryFunction("square root", np.sqrt, integer.square_root, SIGNED, is_root=True)
@@ -114,19 +129,12 @@ class SameShape(Op):
         return [operand.shape for operand in inputs[:1] if operand]
 
 
-def at_least_single(function: Elementwise, x: Array) -> Array:
-    """The runtimes work on 16-bit floats in float32, and round once at the end."""
-    if x.dtype.itemsize == 2 and x.dtype.kind not in "iu":
-        return function(x.astype(np.float32)).astype(x.dtype)
-    return function(x)
-
-
 @dataclass(frozen=True)
 class Unary(SameShape):
     function: UnaryFunction
 
     def forward(self, x: Array) -> Array:
-        return at_least_single(self.function.apply, x)
+        return self.function.apply(x)
 
     def quantized(self, site: Site) -> Kernel:
         function = self.function

@@ -9,7 +9,7 @@ from inspector.ops import fixed_point_math as fixed
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site
 from inspector.ops.fixed_point import multiply_by_quantized, rounding_shift_right
-from inspector.ops.stages import Multiplier, Store, centred, single_ratio
+from inspector.ops.stages import Multiplier, Store, centred, require_output
 from inspector.ops.tabulation import Elementwise, rounded_once, through_float
 
 Builder = Callable[[Site, Affine, Affine], Elementwise]
@@ -21,16 +21,12 @@ def by_table(function: Elementwise) -> Builder:
 
 
 def _rescaled(function: Elementwise, source: Affine, store: Store) -> Elementwise:
-    rescale = Multiplier.of(single_ratio(source.scale, store.target.scale))
+    rescale = Multiplier.of(source.scale / store.target.scale)
     return lambda x: store(rescale(function(centred(x, source))))
 
 
 def absolute(_: Site, source: Affine, target: Affine) -> Elementwise:
     return _rescaled(np.abs, source, Store.of(target))
-
-
-def negative(_: Site, source: Affine, target: Affine) -> Elementwise:
-    return _rescaled(np.negative, source, Store.of(target))
 
 
 def clamp(activation: Activation) -> Builder:
@@ -45,15 +41,15 @@ def clamp(activation: Activation) -> Builder:
 
 
 def clamp_to_unit(_: Site, source: Affine, target: Affine) -> Elementwise:
-    low, _ = Activation.RELU.stored_range(target)
-    _, high = Activation.RELU_N1_TO_1.stored_range(target)
+    low = Activation.RELU.stored_range(target)[0]
+    high = Activation.RELU_N1_TO_1.stored_range(target)[1]
     return _rescaled(np.positive, source, Store(target, low, high))
 
 
 def leaky(slope: float) -> Builder:
     def build(_: Site, source: Affine, target: Affine) -> Elementwise:
-        keep = Multiplier.of(single_ratio(source.scale, target.scale))
-        leak = Multiplier.of(single_ratio(source.scale * slope, target.scale))
+        keep = Multiplier.of(source.scale / target.scale)
+        leak = Multiplier.of(source.scale * slope / target.scale)
         store = Store.of(target)
 
         def compute(x: Array) -> Array:
@@ -86,7 +82,7 @@ def inverse_square_root(site: Site, source: Affine, target: Affine) -> Elementwi
     if source.dtype == np.int16 and not site.micro:
         greatest = np.float32(store.high * target.scale)
         return through_float(lambda x: np.where(x > 0, 1 / np.sqrt(x), greatest), source, target)
-    rescale = Multiplier.of(1 / float(np.sqrt(np.float32(source.scale)) * np.float32(target.scale)))
+    rescale = Multiplier.of(1 / (np.sqrt(source.scale) * target.scale))
     point = 20
 
     def compute(x: Array) -> Array:
@@ -102,8 +98,9 @@ def inverse_square_root(site: Site, source: Affine, target: Affine) -> Elementwi
 def hard_swish(site: Site, source: Affine, target: Affine) -> Elementwise:
     """x times a gate that rises from 0 at -3 to 1 at 3, all in 16-bit fixed point."""
     fine_scale = source.scale / 128
-    to_output = Multiplier.of(single_ratio(fine_scale, target.scale))
-    to_gate = Multiplier.of(single_ratio(fine_scale, 3 / 32768))
+    precision = np.float64 if site.micro else np.float32
+    to_output = Multiplier.of(precision(fine_scale / target.scale))
+    to_gate = Multiplier.of(precision(fine_scale / (3 / 32768)))
     if to_output.shift > 0:
         raise site.unsupported("an output scale 128 times finer than the input's")
     store = Store.of(target)
@@ -128,24 +125,25 @@ def hard_swish(site: Site, source: Affine, target: Affine) -> Elementwise:
 
 def sigmoid(site: Site, source: Affine, target: Affine) -> Elementwise:
     if source.dtype == np.int16:
-        return _from_sigmoid_table(fixed.sigmoid_by_table, source, exact_shifts=(0,))
+        return _from_sigmoid_table(fixed.sigmoid_by_table, site, source, exact_shifts=(0,))
     if site.micro and source.dtype == np.int8:
-        return _in_fixed_point(fixed.sigmoid, source, result_bits=8, zero_point=-128)
+        return _in_fixed_point(fixed.sigmoid, site, source, result_bits=8, zero_point=-128)
     return through_float(lambda x: 1 / (1 + rounded_once(np.exp)(-x)), source, target)
 
 
 def tanh(site: Site, source: Affine, target: Affine) -> Elementwise:
     if source.dtype == np.int16:
-        return _from_sigmoid_table(fixed.tanh_by_table, source, exact_shifts=(0, 1))
+        return _from_sigmoid_table(fixed.tanh_by_table, site, source, exact_shifts=(0, 1))
     if site.micro and source.dtype == np.int8:
-        return _in_fixed_point(fixed.tanh, source, result_bits=7, zero_point=0)
+        return _in_fixed_point(fixed.tanh, site, source, result_bits=7, zero_point=0)
     return through_float(rounded_once(np.tanh), source, target)
 
 
 def _from_sigmoid_table(
-    function: Elementwise, source: Affine, exact_shifts: tuple[int, ...]
+    function: Elementwise, site: Site, source: Affine, exact_shifts: tuple[int, ...]
 ) -> Elementwise:
     """A scale of 2**(shift - 12), for one of `exact_shifts`, needs no multiplier."""
+    require_output(site, 2**-15, 0)
     exponent = fixed.power_of_two(source.scale)
     if exponent is not None and exponent + 12 in exact_shifts:
         multiplier, shift = 0.0, exponent + 12
@@ -153,13 +151,14 @@ def _from_sigmoid_table(
         multiplier, shift = source.scale * 3 * 4096, 0
         while multiplier <= 32767 / 2 and shift <= 30:
             multiplier, shift = 2 * multiplier, shift + 1
-    return lambda x: function(x, int(multiplier), shift).astype(np.int16)
+    return lambda x: function(centred(x, source), int(multiplier), shift).astype(np.int16)
 
 
 def _in_fixed_point(
-    function: Elementwise, source: Affine, result_bits: int, zero_point: int
+    function: Elementwise, site: Site, source: Affine, result_bits: int, zero_point: int
 ) -> Elementwise:
-    """TFLite Micro's int8 way: the argument in Q4, and an output scale that it takes as given."""
+    """TFLite Micro's int8 way: gemmlowp's function, on an argument in Q4."""
+    require_output(site, 2**-result_bits, zero_point)
     to_q4 = Multiplier.of(source.scale * 2**27)
     radius = fixed.input_radius(4, to_q4.shift)
 

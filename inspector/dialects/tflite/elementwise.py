@@ -47,7 +47,8 @@ def _l2_normalization(node: Node) -> Op:
 
 def _local_response_normalization(node: Node) -> Op:
     radius, *constants = (node.attributes[name] for name in ("radius", "bias", "alpha", "beta"))
-    return normalization.LocalResponseNormalization(radius, radius, *constants)
+    # LiteRT's reference kernel stops one channel short; its optimized one takes `radius` after.
+    return normalization.LocalResponseNormalization(radius, radius - 1, *constants)
 
 
 def _fake_quantize(node: Node) -> Op:

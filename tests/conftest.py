@@ -1,4 +1,5 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,18 @@ def models():
     if not folder:
         pytest.skip("INSPECTOR_MODELS does not name the folder of public test models")
     return Path(folder)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `inspector` with some arguments, checks its exit status and gives what it printed."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr("sys.argv", ["inspector", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            import_module("inspector.cli").main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed
+
+    return run

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from operator import mul
 
 import numpy as np
 
@@ -11,9 +12,19 @@ from inspector.errors import ModelError
 from inspector.ir import Array, Dim, Node, Shape, Tensor
 from inspector.ops.base import Operand, Product, reserve
 from inspector.ops.weighted import Summation, Weighted
-from inspector.ops.window import Pads, Placement, Window, centered, image_shape, spatial_dims
+from inspector.ops.window import (
+    Pads,
+    Placement,
+    View,
+    Window,
+    centered,
+    contiguous_strides,
+    image_shape,
+    spatial_dims,
+)
 
 _PATCH_ELEMENTS = 1 << 16
+_LEAST_ROWS = 256
 
 
 class FilterOrder(Enum):
@@ -75,16 +86,14 @@ class Convolution(_Filtering):
         placement = self.window.place(spatial_dims(shape, self.channels_first), filters.shape[1:-1])
         result = (shape[0], *placement.output, len(filters))
         reserve(result, filters.dtype)
-        if groups > 1 and filters.shape[-1] == 1:
-            convolve = _depthwise(filters, placement, groups)
-        else:
-            convolve = _by_matrix_product(filters, placement, groups)
+        reserve((shape[0], *placement.padded, groups * filters.shape[-1]), filters.dtype)
+        if 0 in result:
+            return Summation(lambda x, zero_point: np.zeros(result, filters.dtype), result)
+        method = _depthwise if groups > 1 and filters.shape[-1] == 1 else _by_matrix_product
+        convolve, dtype = method(filters, placement, shape[0], groups), filters.dtype
 
         def sums(x: Array, zero_point: int) -> Array:
-            if 0 in result:
-                return np.zeros(result, filters.dtype)
-            padded = placement.pad(self._channels_last(x), filters.dtype, less=zero_point)
-            return convolve(padded).reshape(result)
+            return convolve(placement.pad(self._channels_last(x), dtype, 0, zero_point))
 
         return Summation(sums, result)
 
@@ -113,49 +122,68 @@ class Convolution(_Filtering):
 
 
 def _by_matrix_product(
-    filters: Array, placement: Placement, groups: int
+    filters: Array, placement: Placement, batch: int, groups: int
 ) -> Callable[[Array], Array]:
     """Each patch of the input becomes a row, and each filter a column."""
-    outputs, terms = len(filters), math.prod(filters.shape[1:])
-    columns = np.ascontiguousarray(filters.reshape(groups, -1, terms).transpose(0, 2, 1))
+    depth, terms, dtype = filters.shape[-1], math.prod(filters.shape[1:]), filters.dtype
+    columns = filters.reshape(groups, -1, terms).transpose(0, 2, 1)
+    matrix = columns[0]
+    patches = placement.patches(batch, groups * depth, dtype)
+    runs = patches.in_runs()
 
-    def multiply(patches: Array, out: Array) -> None:
+    def multiply(rows: Array, out: Array | None = None) -> Array:
         if groups == 1:
-            np.matmul(patches.reshape(-1, terms), columns[0], out=out.reshape(-1, outputs))
-        else:
-            split = patches.reshape(*patches.shape[:-1], groups, -1)
-            rows = np.moveaxis(split, -2, 0).reshape(groups, -1, terms)
-            out[...] = (rows @ columns).transpose(1, 0, 2).reshape(out.shape)
+            return np.matmul(rows.reshape(-1, terms), matrix, out)
+        split = rows.reshape(-1, terms // depth, groups, depth).transpose(2, 0, 1, 3)
+        products = split.reshape(groups, -1, terms) @ columns
+        return np.concatenate(products, axis=1, out=out)
+
+    if terms == depth and placement.output == placement.padded:
+        return multiply  # A 1×1 filter: the input is its own patches.
+    if math.prod(patches.shape) <= _PATCH_ELEMENTS:
+        return lambda padded: multiply(runs.of(padded).copy().view(dtype))
+    # The rows repeat each input cell many times over, so only a band of them exists at once.
+    line = math.prod(placement.output[1:])
+    band = max(_PATCH_ELEMENTS // (line * terms * groups), -(-_LEAST_ROWS // line))
 
     def convolve(padded: Array) -> Array:
-        patches = placement.patches(padded)
-        sums = np.empty((len(padded), *placement.output, outputs), padded.dtype)
-        if patches.size <= _PATCH_ELEMENTS or patches.flags.c_contiguous:
-            multiply(patches, sums)
-            return sums
-        # The rows repeat each input cell many times over, so only a band of them exists at once.
-        band = max(
-            _PATCH_ELEMENTS // patches[0, 0].size, -(-256 // math.prod(placement.output[1:]))
-        )
-        for image, result in zip(patches, sums, strict=True):
+        sums = np.empty((batch, placement.output[0] * line, len(filters)), dtype)
+        for image, result in zip(runs.of(padded), sums, strict=True):
             for start in range(0, len(image), band):
-                multiply(image[start : start + band], result[start : start + band])
+                rows = image[start : start + band].copy().view(dtype)
+                multiply(rows, result[start * line : (start + band) * line])
         return sums
 
     return convolve
 
 
-def _depthwise(filters: Array, placement: Placement, channels: int) -> Callable[[Array], Array]:
+def _depthwise(
+    filters: Array, placement: Placement, batch: int, channels: int
+) -> Callable[[Array], Array]:
     """Each channel has its own filters. Width and channels merge into one long inner axis."""
-    rank, repeats = len(placement.output), len(filters) // channels
-    taps = np.tile(np.moveaxis(filters[..., 0], 0, -1), placement.output[-1])
-    cells = "ijklmnop"[:rank]
+    *outer, width = placement.output
+    repeats, dtype, window = len(filters) // channels, filters.dtype, placement.window
+    taps = np.tile(np.moveaxis(filters[..., 0], 0, -1), width)
+    cells = "ijklmnop"[: len(placement.size)]
     formula = f"...{cells}z,{cells}z->...z"
+
+    # For each cell across the filter, the line of inputs that it meets. With a stride of 1 these
+    # lie in the padded array as they are; otherwise they are gathered first.
+    *strides, pixel, item = contiguous_strides((batch, *placement.padded, len(filters)), dtype)
+    shape = (batch, *placement.padded[:-1], placement.size[-1], width, len(filters))
+    across = (*strides, pixel * window.dilations[-1], pixel * window.strides[-1], item)
+    gather = View(shape, dtype, across).in_runs() if window.strides[-1] > 1 else None
+    image, *down, cell, _, _ = contiguous_strides(shape, dtype) if gather else across
+    lines = View(
+        (batch, *outer, *placement.size, width * len(filters)),
+        dtype,
+        (image, *map(mul, down, window.strides), *map(mul, down, window.dilations), cell, item),
+    )
 
     def convolve(padded: Array) -> Array:
         if repeats > 1:
             padded = padded.repeat(repeats, axis=-1)
-        return np.einsum(formula, placement.lines(padded), taps)
+        return np.einsum(formula, lines.of(gather.of(padded).copy() if gather else padded), taps)
 
     return convolve
 
@@ -184,14 +212,15 @@ class TransposedConvolution(_Filtering):
         )
         crop = [slice(before, before + dim) for dim, (before, _) in zip(output, pads, strict=True)]
         reserve((shape[0], *canvas, outputs), filters.dtype)
-        placement = window.place(canvas, tuple(size))._replace(output=dims)
+        placement = replace(window.place(canvas, tuple(size)), output=dims)
+        view = placement.patches(shape[0], outputs, filters.dtype)
         matrices = np.ascontiguousarray(np.moveaxis(filters, 0, -1))
 
         def sums(x: Array, zero_point: int) -> Array:
             x = centered(self._channels_last(x), zero_point, filters.dtype)
             rows = x.reshape(math.prod(x.shape[:-1]), depth)
             result = np.zeros((len(x), *canvas, outputs), filters.dtype)
-            patches = placement.patches(result)
+            patches = view.of(result)
             for cell in np.ndindex(*size):
                 target = patches[(..., *cell, slice(None))]
                 target += (rows @ matrices[cell]).reshape(target.shape)

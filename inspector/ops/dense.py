@@ -34,9 +34,7 @@ class FullyConnected(Weighted):
         rows = math.prod(result[:-1]), weights.shape[1]
 
         def sums(x: Array, zero_point: int) -> Array:
-            return (centered(x, zero_point, weights.dtype).reshape(rows) @ weights.T).reshape(
-                result
-            )
+            return centered(x, zero_point, weights.dtype).reshape(rows) @ weights.T
 
         return Summation(sums, result)
 
@@ -92,7 +90,7 @@ class MatrixProduct(Weighted):
             if right.ndim > 2:
                 return left @ right
             # One large product is quicker than a stack of small ones.
-            return (left.reshape(math.prod(result[:-1]), len(right)) @ right).reshape(result)
+            return left.reshape(math.prod(result[:-1]), len(right)) @ right
 
         return Summation(sums, result)
 

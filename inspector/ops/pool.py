@@ -10,7 +10,7 @@ import numpy as np
 from inspector.ir import Array, Node, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
-from inspector.ops.base import Kernel, Op, Operand, Site, affine
+from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
 from inspector.ops.window import Placement, Window, image_shape, spatial_dims
 
 
@@ -27,7 +27,9 @@ class Pool(Op):
 
     def _pooled(self, x: Array) -> Array:
         x = np.moveaxis(x, 1, -1) if self.channels_first else x
-        result = self.pool(x, _place(self.window, x.shape[1:-1], self.size))
+        placement = _place(self.window, x.shape[1:-1], self.size)
+        reserve((len(x), *placement.padded, x.shape[-1]), x.dtype)
+        result = self.pool(x, placement)
         return np.moveaxis(result, -1, 1) if self.channels_first else result
 
     def forward(self, x: Array) -> Array:

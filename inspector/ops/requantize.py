@@ -17,8 +17,9 @@ from inspector.ops.fixed_point import (
     round_half_away,
 )
 
-_ROW_ELEMENTS = 2048
-_BLOCK_ELEMENTS = 32768
+_ROW_ELEMENTS = 1536
+_BLOCK_ELEMENTS = 40_000
+_SIGN_BIT = np.int64(-(2**63))
 
 
 class Rounding(Enum):
@@ -55,7 +56,10 @@ class Requantizer:
         return (steps + self.output.zero_point).clip(*self.clamp).astype(self.output.dtype)
 
     def for_sums(self, bias: Array, reach: Array, rows: int) -> Callable[[Array], Array]:
-        """The function from `rows` rows of sums, each within its channel's `reach`, to outputs."""
+        """The function from `rows` rows of sums, each within its channel's `reach`, to outputs.
+
+        The outputs come in the order of the sums, but in any shape.
+        """
         _, shift = self.fixed_point
         if (
             self.rounding is Rounding.FIXED_POINT
@@ -65,7 +69,9 @@ class Requantizer:
             and _is_exact_in_doubles(self, bias, reach)
         ):
             return _InDoubles(self, bias, rows)
-        return lambda sums: self.store(self.scale(sums.astype(np.int64) + bias))
+        return lambda sums: self.store(
+            self.scale(sums.astype(np.int64).reshape(rows, len(bias)) + bias)
+        )
 
 
 class _InDoubles:
@@ -81,30 +87,34 @@ class _InDoubles:
         factor = np.ldexp(multiplier, shift - 31)
         offset = bias * factor + np.ldexp(1.0, shift - 32)
         half = 0.5 + np.where(shift < 0, np.ldexp(0.5, shift), 0)
-        self._low, self._high = (np.int32(end - zero_point) for end in rule.clamp)
-        self._signed = self._low < 0
+        self._low, self._high = (np.array(end - zero_point, np.int32) for end in rule.clamp)
+        self._signed = bool(self._low < 0)
         if not self._signed:
             offset = offset + half  # Whatever is negative gets clamped, so its rounding is moot.
-        self._factor, self._offset, self._half = (
-            long_row(per_channel, rows) for per_channel in (factor, offset, half)
-        )
+        self._factor, self._offset, self._half = long_row(np.array([factor, offset, half]), rows)
+        self._half = self._half.view(np.int64)
         self._zero_point = np.array(zero_point).astype(rule.output.dtype)
 
     def __call__(self, sums: Array) -> Array:
         rows = sums.reshape(-1, len(self._factor))
-        stored = np.empty(rows.shape, self._zero_point.dtype)
+        if rows.size <= _BLOCK_ELEMENTS:
+            return self._requantize(rows)
         # Block by block, so that the doubles stay in the cache.
         step = max(_BLOCK_ELEMENTS // len(self._factor), 1)
-        for start in range(0, len(rows), step):
-            scaled = rows[start : start + step].astype(np.float64)
-            scaled *= self._factor
-            scaled += self._offset
-            if self._signed:
-                scaled += np.copysign(self._half, scaled)
-            steps = scaled.astype(np.int32)
-            stored[start : start + step] = steps.clip(self._low, self._high, out=steps)
+        starts = range(0, len(rows), step)
+        return np.concatenate([self._requantize(rows[start : start + step]) for start in starts])
+
+    def _requantize(self, rows: Array) -> Array:
+        scaled = rows.astype(np.float64)
+        scaled *= self._factor
+        scaled += self._offset
+        if self._signed:
+            # np.copysign, on the bits: NumPy's own is not vectorized.
+            scaled += (scaled.view(np.int64) & _SIGN_BIT | self._half).view(np.float64)
+        steps = scaled.astype(np.int32)
+        stored = steps.clip(self._low, self._high, steps).astype(self._zero_point.dtype)
         stored += self._zero_point  # in 8 bits: any wrap-around above is undone here
-        return stored.reshape(sums.shape)
+        return stored
 
 
 def _is_exact_in_doubles(rule: Requantizer, bias: Array, reach: Array) -> bool:
@@ -129,5 +139,5 @@ def long_row(per_channel: Array, rows: int) -> Array:
 
     NumPy starts its inner loop afresh for each row, which costs more than the work on 8 channels.
     """
-    most = min(max(_ROW_ELEMENTS // max(len(per_channel), 1), 1), max(rows, 1))
+    most = min(max(_ROW_ELEMENTS // max(per_channel.shape[-1], 1), 1), max(rows, 1))
     return np.tile(per_channel, next(n for n in range(most, 0, -1) if rows % n == 0))

@@ -27,8 +27,9 @@ class Summation(NamedTuple):
     """An op's sums of products, for given weights and a given input shape."""
 
     of: Callable[[Array, int], Array]
-    """Takes the input and its zero point; gives a new array of sums with the channels last."""
+    """Takes the input and its zero point; gives a new array that reshapes to `shape`."""
     shape: Shape
+    """With the channels last."""
 
     @property
     def rows(self) -> int:
@@ -122,10 +123,9 @@ class Weighted(Op):
 
         def finish(sums: Array) -> Array:
             if row is not None and sums.size:
-                rows = sums.reshape(-1, len(row))
-                rows += row
-                sums = rows.reshape(sums.shape)
-            return self.arrange(self.activation.apply(sums))
+                sums = sums.reshape(-1, len(row))
+                sums += row
+            return self.arrange(self.activation.apply(sums).reshape(summation.shape))
 
         return finish
 
@@ -145,7 +145,7 @@ class Weighted(Op):
 
         def layer(x: Array) -> Array:
             steps, input_scales = self.quantize_input(x, summation.shape)
-            sums = summation.of(steps, 0).astype(np.float32, copy=False)
+            sums = summation.of(steps, 0).astype(np.float32, copy=False).reshape(summation.shape)
             return finish(sums * (input_scales * scales))
 
         return layer
@@ -160,7 +160,9 @@ class Weighted(Op):
         channels = summation.shape[-1]
         offsets = _bias(np.zeros(channels) if bias is None else bias, summation, np.int64)
         finish = self.requantizer(site, channels).for_sums(offsets, reach, summation.rows)
-        return lambda x: self.arrange(finish(summation.of(x, source.zero_point)))
+        return lambda x: self.arrange(
+            finish(summation.of(x, source.zero_point)).reshape(summation.shape)
+        )
 
     def _steps(self, site: Site, weights: Array, inputs: tuple[int, int]) -> tuple[Array, Array]:
         """The weights less their zero point, in a float type in which the sums are exact.

@@ -1,6 +1,8 @@
 """A window that slides over the spatial axes: the geometry of convolutions and pools."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -8,10 +10,10 @@ import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
-from inspector.ops.base import reserve
 
 Pads = tuple[tuple[int, int], ...]
 
+_FILL_WHOLE_BELOW = 1 << 15
 _AXIS_LABELS = {1: "w", 2: "h,w", 3: "d,h,w"}
 _PAD_LABELS = {1: "l,r", 2: "t,b,l,r", 3: "front,back,t,b,l,r"}
 
@@ -54,8 +56,7 @@ class Window:
             max((dim - span) // stride + 1, 0)
             for dim, span, stride in zip(padded, self.spans(size), self.strides, strict=True)
         )
-        inner = (slice(before, before + dim) for dim, (before, _) in zip(dims, pads, strict=True))
-        return Placement(self, size, pads, padded, output, (slice(None), *inner))
+        return Placement(self, size, pads, padded, output)
 
     def arguments(self, size: Shape, pads: Pads | None, dilates: bool = True) -> dict[str, str]:
         """The summary's entries; `pads` is None where it depends on a dynamic dim."""
@@ -84,7 +85,8 @@ class Window:
         )
 
 
-class Placement(NamedTuple):
+@dataclass(frozen=True)
+class Placement:
     """Arrays here have their channels last: (batch, *spatial, channels)."""
 
     window: Window
@@ -92,57 +94,64 @@ class Placement(NamedTuple):
     pads: Pads
     padded: Shape
     output: Shape
-    interior: tuple[slice, ...]
+
+    @cached_property
+    def interior(self) -> tuple[slice, ...]:
+        """Where the input lies within the padded array."""
+        ends = zip(self.padded, self.pads, strict=True)
+        return (slice(None), *(slice(before, dim - after) for dim, (before, after) in ends))
 
     def pad(self, x: Array, dtype: Any, fill: Any = 0, less: int = 0) -> Array:
         """`x - less` as a contiguous array of `dtype`, inside a border of `fill`."""
         if self.padded == x.shape[1:-1]:
             return centered(x, less, dtype)
         shape = (len(x), *self.padded, x.shape[-1])
-        reserve(shape, dtype)
-        # Subtracting from the whole array is quicker than from its strided interior.
         padded = np.empty(shape, dtype)
-        padded.fill(fill + less)
+        for part in self._border if x.size > _FILL_WHOLE_BELOW else (...,):
+            padded[part] = fill + less
         padded[self.interior] = x
         if less:
-            padded -= less
+            padded -= less  # Quicker on the whole array than on its strided interior.
         return padded
 
-    def patches(self, padded: Array) -> Array:
-        """A view of a contiguous padded array as (batch, *output, *size, channels)."""
-        batch, *spatial, channel = padded.strides
-        steps, taps = (
-            map(mul, spatial, self.window.strides),
-            map(mul, spatial, self.window.dilations),
-        )
-        shape = (len(padded), *self.output, *self.size, padded.shape[-1])
+    @cached_property
+    def _border(self) -> list[Any]:
+        return [
+            (*[slice(None)] * axis, side)
+            for axis, inside in enumerate(self.interior[1:], 1)
+            for side in (slice(inside.start), slice(inside.stop, None))
+        ]
+
+    def patches(self, batch: int, channels: int, dtype: np.dtype[Any]) -> "View":
+        """The padded array as (batch, *output, *size, channels)."""
+        image, *spatial, channel = contiguous_strides((batch, *self.padded, channels), dtype)
+        steps = map(mul, spatial, self.window.strides)
+        cells = map(mul, spatial, self.window.dilations)
+        shape = (batch, *self.output, *self.size, channels)
+        return View(shape, dtype, (image, *steps, *cells, channel))
+
+
+class View(NamedTuple):
+    """A way to look at the memory of a contiguous array, worked out before there is one."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    strides: Shape
+
+    def of(self, array: Array) -> Array:
         # Unlike as_strided, this checks the bounds, and takes a tenth of the time.
-        return np.ndarray(shape, padded.dtype, padded, 0, (batch, *steps, *taps, channel))
+        return np.ndarray(self.shape, self.dtype, array, 0, self.strides)
 
-    def lines(self, padded: Array) -> Array:
-        """The patches as (batch, *output but the last, *size, last output * channels).
+    def in_runs(self) -> "View":
+        """The same view with each contiguous run as one opaque element, which copies quicker."""
+        shape, strides, width = self.shape, self.strides, self.dtype.itemsize
+        while len(shape) > 2 and (strides[-1] == width or shape[-1] == 1):
+            shape, strides, width = shape[:-1], strides[:-1], width * shape[-1]
+        return View(shape, np.dtype((np.void, width)), strides)
 
-        With a stride of 1 this is a view. Otherwise the last axis is gathered once, before the
-        other axes multiply the cells.
-        """
-        *outer, step, channel = padded.strides
-        shape = (*padded.shape[:-2], self.size[-1], self.output[-1], padded.shape[-1])
-        *strides, stride = self.window.strides
-        *gaps, gap = self.window.dilations
-        source = padded
-        last = np.ndarray(
-            shape, padded.dtype, padded, 0, (*outer, step * gap, step * stride, channel)
-        )
-        if stride > 1:
-            source = last = np.ascontiguousarray(last)
-        batch, *spatial, cell, _, _ = last.strides
-        return np.ndarray(
-            (len(padded), *self.output[:-1], *self.size, self.output[-1] * padded.shape[-1]),
-            padded.dtype,
-            source,
-            0,
-            (batch, *map(mul, spatial, strides), *map(mul, spatial, gaps), cell, padded.itemsize),
-        )
+
+def contiguous_strides(shape: Shape, dtype: np.dtype[Any]) -> Shape:
+    return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def centered(x: Array, zero_point: int, dtype: Any) -> Array:

@@ -16,6 +16,8 @@ from inspector.runtime.plan import Plan, Step, plan_for
 
 Values = dict[Tensor | None, Any]
 
+_UFUNC_BUFFER = 512
+
 
 @dataclass(eq=False)
 class Frame:
@@ -65,6 +67,8 @@ class Execution:
     def start(self, graph: int, inputs: Sequence[Array]) -> None:
         # Overflow, 1/0 and NaN are results to look at, as they are in the runtimes.
         with np.errstate(all="ignore"), suppress(_ReachedUntil):
+            # Until the errstate ends. With a larger buffer NumPy copies broadcast rows into it.
+            np.setbufsize(_UFUNC_BUFFER)
             self.call(graph, inputs)
 
     def count_iteration(self) -> None:

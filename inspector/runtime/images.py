@@ -133,21 +133,27 @@ def scale(
 
 
 def _implied(pixels: Array, tensor: Tensor) -> tuple[Array, str]:
-    """An 8-bit input whose range is one of the usual ones leaves nothing to guess."""
-    if tensor.dtype == np.uint8 and tensor.quantization is None:
-        return pixels, "pixels taken as they are"
+    """The pixels as they are, where the plausible choices agree on that; otherwise a refusal."""
+    spanned = _spanned_scaling(tensor)
+    if tensor.dtype == np.uint8 and (spanned or tensor.quantization is None):
+        return pixels, "pixels taken as the stored values"
+    # For int8 it stays a guess: test images for boards often hold int8 bytes, which need `raw`.
+    hint = f" The input's quantized range suggests {spanned!r} for a photo." if spanned else ""
+    raise InputError(
+        f"The model does not say how to scale pixels for {tensor.label!r}, and the choice changes "
+        f"the answer. Choose scaling= from: {CHOICES}.{hint}"
+    )
+
+
+def _spanned_scaling(tensor: Tensor) -> str | None:
+    """The scaling that maps the 256 pixel values onto a quantized input's 256 stored ones."""
     if tensor.quantization is not None and tensor.bits == 8:
-        low, high = integer_range(tensor.dtype)
-        ends = tensor.real(np.array([low, high], tensor.dtype))
+        ends = tensor.real(np.array(integer_range(tensor.dtype), tensor.dtype))
         for name in ("0..1", "-1..1", "0..255"):
             (mean,), (std,) = SCALINGS[name].mean, SCALINGS[name].std
             if np.allclose(ends * std + mean, [0, 255], rtol=0, atol=1.01):
-                stored = (pixels.astype(np.int16) + low).astype(tensor.dtype)
-                return stored, f"scaled to {name}, the range that the input's quantization spans"
-    raise InputError(
-        f"The model does not say how to scale pixels for {tensor.label!r}, and the choice changes "
-        f"the answer. Choose scaling= from: {CHOICES}."
-    )
+                return name
+    return None
 
 
 def _normalization(chosen: Scaling) -> Normalization:

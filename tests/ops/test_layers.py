@@ -222,3 +222,42 @@ def test_pool(code, dtype, rng, batch, dims, size, strides, padding, fused):
     options = window_options(padding, strides) | {"filter_height": size[0], "filter_width": size[1]}
     model = single(code, [x], y, "Pool2DOptions", fused_activation_function=fused, **options)
     assert_matches(model, arithmetics=LITERT if dtype == "uint8" else BOTH)
+
+
+@pytest.mark.parametrize(
+    ("code", "dtype"),
+    [
+        (code, dtype)
+        for code in ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED")
+        for dtype in ("int8", "uint8", "int16")
+        if (code, dtype) != ("DEPTHWISE_CONV_2D", "int16")  # which takes only an int64 bias
+    ],
+)
+@given(generators, st.booleans())
+def test_the_last_bits_of_the_multiplier(code, dtype, rng, per_channel):
+    """A large bias puts 256 consecutive accumulators across one step of the output."""
+    low, weight_type = (0, "uint8") if dtype == "uint8" else (-128, "int8")
+    shape = (256, 1) if code == "FULLY_CONNECTED" else (1, 16, 16, 1)
+    scales = np.float32(rng.uniform(1e-4, 2e-4, 2 if per_channel and dtype != "uint8" else 1))
+    x = T(shape, dtype, scale=np.float32(rng.uniform(1e-3, 2e-3)))
+    y = T((*shape[:-1], 2), dtype, scale=1.0)
+    axis = 3 if code == "DEPTHWISE_CONV_2D" else 0
+    ones = np.moveaxis(np.ones((2, 1, 1, 1)[: len(shape)]), 0, axis)
+    weights = const(ones, weight_type, scale=scales, axis=axis)
+    edge = 100.5 / (np.float64(x.scale) * scales) - low - 128
+    bias = const(np.broadcast_to(edge, 2), "int32", scale=x.scale * scales)
+    inputs, options = [x, weights, bias], window_options("VALID", (1, 1))
+    if code == "TRANSPOSE_CONV":
+        inputs = [const(y.shape, "int32"), weights, x, bias]
+    table, options = {
+        "CONV_2D": ("Conv2DOptions", options),
+        "DEPTHWISE_CONV_2D": ("DepthwiseConv2DOptions", options | {"depth_multiplier": 2}),
+        "TRANSPOSE_CONV": ("TransposeConvOptions", options),
+        "FULLY_CONNECTED": ("FullyConnectedOptions", {}),
+    }[code]
+    if dtype == "int16":
+        options = options | {"quantized_bias_type": "INT32"}
+    sweep = np.arange(low, low + 256).astype(dtype).reshape(shape)
+    oracles = LITERT if dtype == "uint8" or (dtype, code) == ("int16", "TRANSPOSE_CONV") else BOTH
+    trace = assert_matches(single(code, inputs, y, table, **options), [sweep], oracles)
+    assert np.unique(trace.outputs[0]).tolist() == [100, 101]

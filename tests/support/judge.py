@@ -3,8 +3,10 @@
 import numpy as np
 
 import inspector
+from inspector.dialects import dialect_of
 from inspector.dialects.shapes import infer_shapes
 from inspector.ir.quantization import integer_range
+from inspector.ops.base import Site, as_tuple
 from tests.support.oracles import reference
 
 BOTH = ("litert", "tflite-micro")
@@ -70,3 +72,17 @@ def assert_matches(content, inputs=None, arithmetics=BOTH, seed=0, runs=1, signa
         if tensor in trace.values:
             assert shape == trace[tensor].shape, f"inferred shape of {tensor}"
     return trace
+
+
+def assert_matches_op_by_op(content, seed=0):
+    """Each node, given LiteRT's values of its inputs, gives LiteRT's values of its outputs."""
+    model = inspector.load(content)
+    inputs = random_inputs(model, seed)
+    (expected,) = reference("litert", content, inputs)
+    known = dict(zip(model.inputs, inputs, strict=True))
+    known |= {model.tensors[index]: value for index, value in expected.items()}
+    for node in model.nodes:
+        kernel = dialect_of(model).bind(node).prepare(Site(node))
+        results = as_tuple(kernel(*(t and known.get(t, t.data) for t in node.inputs)))
+        for tensor, ours in zip(node.outputs, results, strict=True):
+            assert_same(ours, known[tensor], repr(node))

@@ -1,5 +1,6 @@
 """An operator's options, as a mapping from the schema's own field names."""
 
+import re
 import struct
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -39,7 +40,7 @@ _ENUM_OF_FIELD = {
     "TensorType",
 )
 _GRAPH_FIELD_ENDINGS = ("subgraph_index", "subgraph_indices", "subgraph", "called_computations")
-_HELPER_ENDINGS = ("AsNumpy", "Length", "IsNone", "BufferHasIdentifier")
+_HELPER_METHOD = re.compile("Init|(_|GetRootAs).*|.*(AsNumpy|Length|IsNone|BufferHasIdentifier)")
 
 
 class Options(NamedTuple):
@@ -140,7 +141,7 @@ def _fields(generated: type) -> dict[str, Callable[[Any], Any]]:
     return {
         snake_case(name): reader(name)
         for name in vars(generated)
-        if not name.startswith(("_", "GetRootAs", "Init")) and not name.endswith(_HELPER_ENDINGS)
+        if not _HELPER_METHOD.fullmatch(name)
     }
 
 

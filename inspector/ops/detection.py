@@ -47,7 +47,7 @@ class NonMaxSuppression(Op):
         # The corners may come in either order.
         boxes = np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
         queue: list[_Entry] = []
-        for index in np.flatnonzero(scores > least):
+        for index in np.flatnonzero(scores > least).tolist():
             heapq.heappush(queue, _Entry(-float(scores[index]), index))
         count, wanted = 0, min(len(queue), len(indices))
         while queue and count < wanted:
@@ -70,7 +70,7 @@ class NonMaxSuppression(Op):
 
     def shapes(self, *inputs: Any) -> list[Shape] | None:
         most = inputs[2].value
-        return most and [(most().item(),)] * (1 + self.soft) + [()]
+        return None if most is None else [*[(most().item(),)] * (1 + self.soft), ()]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,7 +63,7 @@ class ReduceWindow(Op):
     def forward(self, x: Array, start: Array, sizes: Array, strides: Any, dilations: Any) -> Array:
         windows = _windows(x, sizes.tolist(), strides, dilations)
         within = tuple(range(x.ndim, windows.ndim))
-        return self.combine.reduce(windows, within, x.dtype, initial=start.item())
+        return self.combine.reduce(windows, within, initial=start.item()).astype(x.dtype)
 
 
 @dataclass(frozen=True)

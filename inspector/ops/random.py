@@ -29,7 +29,8 @@ def philox(key: int, counters: Array, stream: int) -> Array:
 def threefry(key: int, counters: Array) -> Array:
     """Threefry 2x32-20: two uint32 words for each uint64 counter."""
     keys = [key & _WORD, key >> 32, key & _WORD ^ key >> 32 ^ 0x1BD11BDA]
-    a, b = counters.astype(np.uint32) + keys[0], (counters >> 32).astype(np.uint32) + keys[1]
+    a: Array = counters.astype(np.uint32) + keys[0]
+    b: Array = (counters >> 32).astype(np.uint32) + keys[1]
     for turn in range(1, 6):
         for bits in _THREEFRY_ROTATIONS[(turn - 1) % 2]:
             a = a + b

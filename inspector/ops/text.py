@@ -52,7 +52,8 @@ class SkipGram(Op):
         words = [piece for piece in pieces if piece[:1].strip()] + [last] * bool(last)
         if not 0 < self.size <= len(words):
             return np.empty(0, object)
-        grams = longest = [(start,) for start in range(len(words))]
+        longest: list[tuple[int, ...]] = [(start,) for start in range(len(words))]
+        grams = longest
         for length in range(2, self.size + 1):
             reach = min(self.max_skip + 1, len(words))
             reserve((len(grams) + len(longest) * reach, 16 + length), object)

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import inspector
@@ -25,10 +25,11 @@ class Layer:
 
     rng: np.random.Generator
     form: str = "float"
+    sizes: tuple | None = None
 
     def __post_init__(self):
-        sizes = self.rng.integers((1, 1, 1, 3), (4, 6, 9, 10))
-        self.batch, self.steps, self.features, self.units = sizes.tolist()
+        sizes = self.sizes or self.rng.integers((1, 1, 1, 3), (4, 6, 9, 10)).tolist()
+        self.batch, self.steps, self.features, self.units = sizes
         self.time_major = self.coin()
 
     def coin(self):
@@ -111,8 +112,8 @@ def float_lstm(layer, op, extras, activation=None):
     return layer.lstm_model(op, T((layer.features,)), T((width,)), operands, (), activation)
 
 
-def integer_lstm(rng, op, extras, dtype="int8"):
-    layer = Layer(rng, "integer")
+def integer_lstm(rng, op, extras, dtype="int8", sizes=None):
+    layer = Layer(rng, "integer", sizes)
     units = layer.units
     narrows = "projection" in extras and (layer.batch == 1 or "peepholes" not in extras)
     width = units - 2 * narrows
@@ -147,9 +148,18 @@ def test_integer_lstm(op, rng, extras):
     assert_matches(integer_lstm(rng, op, extras), arithmetics=LITERT, runs=3)
 
 
+@pytest.mark.parametrize("extras", [{"peepholes"}, {"peepholes", "norm"}])
+@pytest.mark.parametrize("seed", range(3))
+def test_integer_lstm_on_enough_values_to_meet_ties(extras, seed):
+    content = integer_lstm(np.random.default_rng(seed), "LSTM", extras, sizes=(2000, 1, 8, 56))
+    assert_matches(content, arithmetics=LITERT, runs=2)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int8", "int16"])
-@given(generators)
-def test_micro_lstm(dtype, rng):
+@given(st.integers(0, 2**32))
+@example(59)  # scales multiplied in float32 would be one step off
+def test_micro_lstm(dtype, seed):
+    rng = np.random.default_rng(seed)
     if dtype == "float32":
         content = float_lstm(Layer(rng), SEQUENCE_LSTM, set(), "TANH")
     else:
@@ -246,8 +256,10 @@ def test_bidirectional(cell, form, second, rng, extras):
     ("form", "arithmetics"),
     [("float", BOTH), ("hybrid", LITERT), ("asymmetric", LITERT), ("int16", BOTH), ("int8", MICRO)],
 )
-@given(generators, st.integers(1, 3))
-def test_svdf(form, arithmetics, rng, rank):
+@given(st.integers(0, 2**32), st.integers(1, 3))
+@example(621017050, 1)  # scales multiplied in float32 would be one step off
+def test_svdf(form, arithmetics, seed, rank):
+    rng = np.random.default_rng(seed)
     integer = form.startswith("int")
     layer = Layer(rng, "integer" if integer else form)
     filters, dtype = rank * layer.units, "int8" if integer else "float32"
@@ -269,9 +281,19 @@ def test_svdf(form, arithmetics, rng, rank):
     assert_matches(content, arithmetics=arithmetics, runs=3)
 
 
-def test_lstm_macs():
+@pytest.mark.parametrize(
+    ("activation", "arithmetic", "reason"),
+    [("NONE", "litert", "stale buffer"), ("RELU", "tflite-micro", "without tanh")],
+)
+def test_lstm_activations_that_the_runtime_lacks_are_refused(activation, arithmetic, reason):
     layer = Layer(np.random.default_rng(0))
-    layer.batch, layer.steps, layer.features, layer.units, layer.time_major = 2, 3, 5, 7, False
+    model = inspector.load(float_lstm(layer, SEQUENCE_LSTM, set(), activation))
+    with pytest.raises(UnsupportedError, match=reason):
+        model.run(random_inputs(model), arithmetic=arithmetic)
+
+
+def test_lstm_macs():
+    layer = Layer(np.random.default_rng(0), sizes=(2, 3, 5, 7))
     (node,) = inspector.load(float_lstm(layer, SEQUENCE_LSTM, {"cifg", "projection"})).nodes
     products = DIALECT.bind(node).macs([t and t.shape for t in node.inputs], [(2, 3, 6)])
     assert products == [

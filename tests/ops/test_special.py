@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
+from flatbuffers import flexbuffers
 from hypothesis import given
 from hypothesis import strategies as st
 
 import inspector
 from tests.support.judge import assert_matches, assert_same
-from tests.support.strategies import shapes
+from tests.support.strategies import generators, shapes
 from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
 LITERT = ["litert"]
@@ -87,12 +87,26 @@ def test_hash_table(by_word):
         Op("HASHTABLE_FIND", [table, const(keys, key_type), default], [found]),
         Op("HASHTABLE_SIZE", [table], [size]),
     ]
-    content = build(Graph(ops, outputs=[found, size]))
-    # Only LiteRT's default resolver has these ops.
-    interpreter = Interpreter(model_content=content)
-    interpreter.allocate_tensors()
-    interpreter.invoke()
-    model = inspector.load(content)
-    trace = model.run([], state=model.run([]))
-    for tensor in model.outputs:
-        assert_same(trace[tensor], interpreter.get_tensor(tensor.index))
+    assert_matches(build(Graph(ops, outputs=[found, size])), arithmetics=LITERT, runs=2)
+
+
+@given(st.integers(2, 300), st.integers(1, 200), st.booleans(), st.integers(1, 2))
+def test_audio_spectrogram(window, stride, squared, channels):
+    options = {"window_size": window, "stride": stride, "magnitude_squared": squared}
+    op = Op(
+        "AudioSpectrogram", [T((400, channels))], [T()], custom=bytes(flexbuffers.Dumps(options))
+    )
+    assert_matches(build(Graph([op])), arithmetics=LITERT)
+
+
+@given(generators, st.sampled_from([33, 257]), st.integers(0, 300), st.integers(13, 40))
+def test_mfcc(rng, bins, lowest, bands):
+    options = {
+        "lower_frequency_limit": lowest + 0.5,
+        "upper_frequency_limit": float(rng.choice([4000, 7600, 8000])),
+        "filterbank_channel_count": bands,
+        "dct_coefficient_count": 13,
+    }
+    inputs = [T((2, 1, bins)), const([16000], "int32")]
+    content = build(Graph([Op("Mfcc", inputs, [T()], custom=bytes(flexbuffers.Dumps(options)))]))
+    assert_matches(content, [rng.random((2, 1, bins), np.float32)], LITERT)

@@ -4,8 +4,9 @@ from ai_edge_litert import schema_py_generated as schema
 from hypothesis import given
 from hypothesis import strategies as st
 
+import inspector
 from inspector.dialects.tflite import DIALECT
-from tests.support.judge import assert_matches
+from tests.support.judge import assert_matches, assert_same
 from tests.support.strategies import generators, shapes
 from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
@@ -35,6 +36,14 @@ def test_element_wise(op, shape, dtype):
     assert_matches(content, arithmetics=LITERT)
 
 
+@pytest.mark.parametrize("op", ["STABLEHLO_AND", "STABLEHLO_SHIFT_LEFT"])
+@given(generators, shapes(), st.sampled_from(["int8", "int16", "int32"]))
+def test_bitwise(op, rng, shape, dtype):
+    content = single(op, [T(shape, dtype), T(shape, dtype)], T(shape, dtype))
+    inputs = [rng.integers(-128, 128, shape, dtype), rng.integers(0, 8, shape, dtype)]
+    assert_matches(content, inputs, LITERT)
+
+
 @given(generators, shapes(), TYPES)
 def test_pad(rng, shape, dtype):
     shape = tuple(size + 2 for size in shape)
@@ -45,7 +54,9 @@ def test_pad(rng, shape, dtype):
     assert_matches(content, arithmetics=LITERT)
 
 
-@given(generators, shapes(), TYPES, st.sampled_from(["ADD", "MUL", "MINIMUM", "MAXIMUM"]))
+@given(
+    generators, shapes(), TYPES, st.sampled_from(["ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"])
+)
 def test_reduce_window(rng, shape, dtype, function):
     window = [const(row, "int64") for row in rng.integers(1, 3, (3, len(shape)))]
     inputs = [T(tuple(size + 2 for size in shape), dtype), const(2, dtype), *window]
@@ -116,3 +127,38 @@ def test_random_bits(algorithm, size, rng, shape, dtype):
         algorithm=getattr(schema.RngAlgorithm, algorithm),
     )
     assert_matches(content, [rng.integers(0, 2**64, size, np.uint64)], LITERT)
+
+
+X = np.array([[0.5, 2.0, 3.5], [1.25, 4.0, 0.75]], np.float32)
+Y = X[::-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "expected", "options"),
+    [
+        ("ABS", [-X], X, {}),
+        ("CONVERT", [-X], np.int32([[0, -2, -3], [-1, -4, 0]]), {}),
+        ("COSINE", [X], np.cos(X), {}),
+        ("DIVIDE", [np.int32([7, -7]), np.int32([2, 2])], np.int32([3, -3]), {}),
+        ("EXPONENTIAL", [X], np.exp(X), {}),
+        ("FLOOR", [-X], np.floor(-X), {}),
+        ("LOG", [X], np.log(X), {}),
+        ("LOGISTIC", [X], 1 / (1 + np.exp(-X)), {}),
+        ("NEGATE", [X], -X, {}),
+        ("OR", [np.int32([5, -8]), np.int32([3, 1])], np.int32([7, -7]), {}),
+        ("POWER", [X, Y], X**Y, {}),
+        ("RSQRT", [X], X**-0.5, {}),
+        ("SELECT", [X > Y, X, Y], np.maximum(X, Y), {}),
+        ("SUBTRACT", [X, Y], X - Y, {}),
+        ("TANH", [X], np.tanh(X), {}),
+        ("RESHAPE", [X], X.reshape(3, 2), {}),
+        ("TRANSPOSE", [X], X.T, {"permutation": [1, 0]}),
+        ("CONCATENATE", [X, Y], np.hstack([X, Y]), {"dimension": 1}),
+    ],
+)
+def test_other_names_for_builtins(name, inputs, expected, options):
+    """LiteRT has no kernels for these, so the values follow StableHLO's definitions."""
+    *operands, output = (T(array.shape, array.dtype.name) for array in (*inputs, expected))
+    table = f"Stablehlo{name.title()}Options" if options else None
+    model = inspector.load(single(f"STABLEHLO_{name}", operands, output, table, **options))
+    assert_same(model.run(inputs).outputs[0], expected)

@@ -6,6 +6,7 @@ import numpy as np
 
 from inspector.dialects.table import Family, Operator
 from inspector.dialects.tflite import stablehlo
+from inspector.errors import UnsupportedError
 from inspector.ir import Node
 from inspector.ops import control, detection, random, spectral, text
 from inspector.ops.base import Op
@@ -52,6 +53,24 @@ def _skip_gram(node: Node) -> Op:
     return text.SkipGram(
         options["ngram_size"], options["max_skip_size"], options["include_all_ngrams"]
     )
+
+
+def _spectrogram(node: Node) -> Op:
+    options = node.attributes
+    window, stride = int(options["window_size"]), int(options["stride"])
+    if window < 2 or stride < 1:
+        raise UnsupportedError("the window must be at least 2, and the stride at least 1")
+    return spectral.Spectrogram(window, stride, bool(options.get("magnitude_squared")))
+
+
+def _mel_cepstrum(node: Node) -> Op:
+    # LiteRT reads even the frequencies as whole numbers.
+    low, high = (int(node.attributes[f"{end}_frequency_limit"]) for end in ("lower", "upper"))
+    bands = int(node.attributes["filterbank_channel_count"])
+    coefficients = int(node.attributes["dct_coefficient_count"])
+    if not 0 < coefficients <= bands:
+        raise UnsupportedError("there must be from one coefficient to one for each channel")
+    return spectral.MelCepstrum(low, high, bands, coefficients)
 
 
 OPERATORS = stablehlo.OPERATORS | {
@@ -135,5 +154,22 @@ CUSTOM_OPERATORS = {
         "box_encodings scores anchors",
         "Turns a detector's offsets from anchors into the best boxes that do not overlap.",
         _detection,
+    ),
+    "AudioSpectrogram": Operator(
+        Family.OTHER,
+        "audio",
+        "Gives the strength of each frequency in a window that slides along the sound.",
+        _spectrogram,
+    ),
+    "Mfcc": Operator(
+        Family.OTHER,
+        "spectrogram sample_rate",
+        "Sums up each frame's spectrum in a few numbers, on a scale like that of hearing.",
+        _mel_cepstrum,
+    ),
+    "NumericVerify": Operator(
+        Family.OTHER,
+        "quantized reference",
+        "Compares a quantized tensor with the float one that it stands for.",
     ),
 }

@@ -2,13 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from inspector.dialects.table import Family, Operator
-from inspector.dialects.tflite import elementwise
+from inspector.dialects.tflite import elementwise, movement
 from inspector.ir import Node
 from inspector.ops import general_windows
+from inspector.ops.arithmetic import Binary, BinaryFunction
 from inspector.ops.base import Op, Site
 from inspector.ops.general_windows import InteriorPad, Slices
+from inspector.ops.join import Concatenate
 from inspector.ops.random import RandomBits
+from inspector.ops.reshape import Reshape, Transpose
 
 
 def _pad(node: Node) -> InteriorPad:
@@ -50,9 +55,14 @@ def _random_bits(node: Node) -> RandomBits:
     return RandomBits(node.outputs[1].shape, node.outputs[1].dtype, threefry)
 
 
+def _bitwise(function: np.ufunc) -> Op:
+    return Binary(BinaryFunction(function.__name__.replace("_", " "), function))
+
+
 _SAME_AS_BUILTIN = {
     "ABS": "ABS",
     "ADD": "ADD",
+    "CONVERT": "CAST",
     "COSINE": "COS",
     "DIVIDE": "DIV",
     "EXPONENTIAL": "EXP",
@@ -65,6 +75,7 @@ _SAME_AS_BUILTIN = {
     "NEGATE": "NEG",
     "POWER": "POW",
     "RSQRT": "RSQRT",
+    "SELECT": "SELECT_V2",
     "SUBTRACT": "SUB",
     "TANH": "TANH",
 }
@@ -83,10 +94,9 @@ def _on_plain_numbers(builtin: Operator) -> Operator:
 
 
 _OPERATORS = {
-    name: _on_plain_numbers(elementwise.OPERATORS[builtin])
+    name: _on_plain_numbers((elementwise.OPERATORS | movement.OPERATORS)[builtin])
     for name, builtin in _SAME_AS_BUILTIN.items()
 } | {
-    "SELECT": Operator(Family.ARITHMETIC, "condition x y", "Takes x where true, and y elsewhere."),
     "PAD": Operator(
         Family.SHAPE, "input value", "Pads around and between the elements, or crops.", _pad
     ),
@@ -111,16 +121,42 @@ _OPERATORS = {
     "CBRT": Operator(Family.ARITHMETIC, "input", "Takes the cube root of each element."),
     "CLAMP": Operator(Family.ACTIVATION, "low input high", "Keeps each element within bounds."),
     "COMPARE": Operator(Family.ARITHMETIC, "x y", "Compares each pair of elements."),
-    "CONVERT": Operator(Family.QUANTIZATION, "input", "Changes the elements' type."),
-    "AND": Operator(Family.ARITHMETIC, "x y", "Keeps the bits that are set in both elements."),
-    "OR": Operator(Family.ARITHMETIC, "x y", "Keeps the bits that are set in either element."),
-    "SHIFT_LEFT": Operator(Family.ARITHMETIC, "input bits", "Shifts each element's bits left."),
+    "AND": Operator(
+        Family.ARITHMETIC,
+        "x y",
+        "Keeps the bits that are set in both elements.",
+        _bitwise(np.bitwise_and),
+    ),
+    "OR": Operator(
+        Family.ARITHMETIC,
+        "x y",
+        "Keeps the bits that are set in either element.",
+        _bitwise(np.bitwise_or),
+    ),
+    "SHIFT_LEFT": Operator(
+        Family.ARITHMETIC, "input bits", "Shifts each element's bits left.", _bitwise(np.left_shift)
+    ),
     "REMAINDER": Operator(
         Family.ARITHMETIC, "x y", "Gives what a division leaves, with the dividend's sign."
     ),
-    "RESHAPE": Operator(Family.SHAPE, "input", "Gives the same elements the output's shape."),
-    "TRANSPOSE": Operator(Family.SHAPE, "input", "Reorders the axes."),
-    "CONCATENATE": Operator(Family.SHAPE, "inputs*", "Joins the inputs along an axis."),
+    "RESHAPE": Operator(
+        Family.SHAPE,
+        "input",
+        "Gives the same elements the output's shape.",
+        lambda node: Reshape(node.outputs[0].shape),
+    ),
+    "TRANSPOSE": Operator(
+        Family.SHAPE,
+        "input",
+        "Reorders the axes.",
+        lambda node: Transpose(node.attributes["permutation"]),
+    ),
+    "CONCATENATE": Operator(
+        Family.SHAPE,
+        "inputs*",
+        "Joins the inputs along an axis.",
+        lambda node: Concatenate(node.attributes["dimension"]),
+    ),
     "BROADCAST_IN_DIM": Operator(
         Family.SHAPE, "input", "Places the input's axes in a larger shape, and repeats to fill it."
     ),

@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Product, Site, affine, while_unchanged
-from inspector.ops.fixed_point import quantize_multiplier, rounding_shift_right
+from inspector.ops.fixed_point import rounding_shift_right
 from inspector.ops.fixed_point_math import fraction_product, power_of_two, saturate
 from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, LstmGates
 from inspector.ops.recurrent.integer import (
@@ -17,6 +17,7 @@ from inspector.ops.recurrent.integer import (
     IntegerGates,
     IntegerMatrix,
     gemmlowp_tables,
+    vector_rescaler,
 )
 
 _STORED_ORDER = [INPUT, CANDIDATE, FORGET, OUTPUT]
@@ -61,13 +62,8 @@ class BasicLstm(Op):
             lambda product: narrow(product, _MEMORY_BITS),
             lambda product: saturate(narrow(product, 8), 8) + _UINT8_ZERO,
         )
-        multiplier, shift = quantize_multiplier(affine(site.input(3)).scale * 2 ** (15 - GATE_BITS))
-        left, right = max(int(shift), 0), max(-int(shift), 0)
-
-        def rescale(sums: Array) -> Array:
-            """LiteRT has no reference kernel here. Its x86 matrix product rounds all ties up."""
-            return (fraction_product(sums << left, multiplier) + (1 << right >> 1)) >> right
-
+        # LiteRT has no reference kernel for this matrix product.
+        rescale = vector_rescaler(affine(site.input(3)).scale * 2 ** (15 - GATE_BITS))
         zero = affine(site.input(2)).zero_point
         read = while_unchanged(
             lambda w, bias: IntegerMatrix.of(w.astype(np.int64) - zero, _UINT8_ZERO, bias, rescale)

@@ -10,6 +10,7 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops import fixed_point_math
 from inspector.ops.fixed_point import (
+    doubling_high_multiply,
     multiply_by_quantized,
     multiply_wide_by_quantized,
     quantize_multiplier,
@@ -31,8 +32,16 @@ def rescaler(real: Any, wide: bool = False) -> Rescale:
     return lambda values: multiply(values, multiplier, shift)
 
 
+def vector_rescaler(real: Any) -> Rescale:
+    """The same as LiteRT's vector instructions do it: ties go up, not away from zero."""
+    multiplier, shift = map(int, quantize_multiplier(real))
+    left, right = max(shift, 0), max(-shift, 0)
+    half = 1 << right >> 1
+    return lambda values: (doubling_high_multiply(values << left, multiplier) + half) >> right
+
+
 @cache
-def tabulated(function: Callable[..., Array], *arguments: int) -> Array:
+def _table(function: Callable[..., Array], *arguments: int) -> Array:
     """`function` at every int16, placed so that the int16 itself is the index."""
     return function(np.arange(2**16).astype(np.int16), *arguments)
 
@@ -40,9 +49,9 @@ def tabulated(function: Callable[..., Array], *arguments: int) -> Array:
 def gemmlowp_tables(memory_bits: int) -> tuple[Array, Array, Array]:
     """The gates' sigmoid and tanh, and the memory's tanh, as LiteRT computes them."""
     return (
-        tabulated(fixed_point_math.sigmoid, GATE_BITS, 16),
-        tabulated(fixed_point_math.tanh, GATE_BITS, 16),
-        tabulated(fixed_point_math.tanh, memory_bits, 16),
+        _table(fixed_point_math.sigmoid, GATE_BITS, 16),
+        _table(fixed_point_math.tanh, GATE_BITS, 16),
+        _table(fixed_point_math.tanh, memory_bits, 16),
     )
 
 
@@ -50,9 +59,9 @@ def interpolated_tables(memory_bits: int) -> tuple[Array, Array, Array]:
     """The same three as TFLite Micro computes them."""
     excess = memory_bits - GATE_BITS
     return (
-        tabulated(fixed_point_math.sigmoid_by_table),
-        tabulated(fixed_point_math.tanh_by_table, 0, 0),
-        tabulated(fixed_point_math.tanh_by_table, 3 * (excess < 0), abs(excess)),
+        _table(fixed_point_math.sigmoid_by_table),
+        _table(fixed_point_math.tanh_by_table, 0, 0),
+        _table(fixed_point_math.tanh_by_table, 3 * (excess < 0), abs(excess)),
     )
 
 

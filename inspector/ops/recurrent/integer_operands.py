@@ -21,6 +21,7 @@ from inspector.ops.recurrent.integer import (
     gemmlowp_tables,
     interpolated_tables,
     rescaler,
+    vector_rescaler,
 )
 from inspector.ops.recurrent.operands import LstmOperands, Slots
 from inspector.ops.recurrent.sequence import Cell
@@ -54,7 +55,7 @@ class IntegerLstmOperands(LstmOperands):
 
 @dataclass(frozen=True)
 class _Builder:
-    """Products of scales are in float32, where the runtimes' are."""
+    """LiteRT works with the scales in float32, and TFLite Micro in float64."""
 
     slots: LstmOperands
     site: Site
@@ -76,6 +77,9 @@ class _Builder:
             saturates_recurrent=micro,
         )
 
+    def _real(self, value: Any) -> Any:
+        return np.float64(value) if self.site.micro else np.float32(value)
+
     def _scale(self, slot: int) -> np.float32:
         return np.float32(affine(self.site.input(slot)).scale)
 
@@ -86,7 +90,7 @@ class _Builder:
 
     def _matrix(self, slots: Slots, rows: Affine, bias: Array | None) -> IntegerMatrix:
         reals = [
-            self._scale(slot) * np.float32(rows.scale) / self._gate_scale(gate)
+            self._scale(slot) * self._real(rows.scale) / self._gate_scale(gate)
             for gate, slot in enumerate(slots, -len(slots))
         ]
         weights = np.concatenate([self.inputs[slot] for slot in slots])
@@ -98,7 +102,7 @@ class _Builder:
         power = power_of_two(float(scale))
         if power is None or not -15 <= power <= -9:
             raise ModelError("the cell state's scale must be a power of two from 2**-15 to 2**-9")
-        real = np.float64 if self.site.micro else np.float32
+        real = self._real
         clip = int(min(real(self.slots.cell_clip) / real(scale), 2**15 - 1))
         to_hidden = rescaler(real(_PRODUCT_SCALE / hidden.scale))
         bits = 8 * self.site.input().dtype.itemsize
@@ -132,8 +136,11 @@ class _Builder:
         if outputs > len(weights) or (outputs < len(weights) and not single):
             raise self.site.unsupported("integer peepholes with this batch and projection")
         weights[outputs:] = 0
-        rescale = rescaler(np.float32(2.0**power) * self._scale(slot) / self._gate_scale(gate))
-        return lambda memory: rescale(weights * memory)
+        real = np.float32(2.0**power) * self._scale(slot) / self._gate_scale(gate)
+        # It takes sixteen at a time, and the rest one by one.
+        in_vectors = np.arange(len(weights)) < outputs // 16 * 16
+        together, alone = vector_rescaler(real), rescaler(real)
+        return lambda m: np.where(in_vectors, together(weights * m), alone(weights * m))
 
     def _norm(self, gains: int, shifts: int) -> IntegerNorm:
         scale = self._scale(gains)
@@ -148,5 +155,5 @@ class _Builder:
         matrix = IntegerMatrix.of(self.inputs[slot], hidden.zero_point, bias, rescaler(real))
         # The clip is about the stored zero, not the real one.
         steps = np.float32(slots.projection_clip) / np.float32(affine(self.site.output()).scale)
-        clip = int(min(steps, 127))
+        clip = int(min(float(steps), 127))
         return lambda rows: clipped(saturate(matrix.times(rows) + output.zero_point, 8), clip)

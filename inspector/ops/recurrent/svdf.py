@@ -52,9 +52,8 @@ class Svdf(Op):
             and memory.dtype in ((np.int8, np.int16) if site.micro else (np.int16,))
         ):
             raise site.unsupported()
-        real = np.float64 if site.micro else np.float32
-        to_memory = rescaler(real(source.scale) * real(feature.scale) / real(memory.scale))
-        to_output = rescaler(real(memory.scale) * real(time.scale) / real(output.scale))
+        to_memory = rescaler(source.scale * feature.scale / memory.scale)
+        to_output = rescaler(memory.scale * time.scale / output.scale)
         zero = memory.zero_point if site.micro else 0
         read = while_unchanged(lambda w: IntegerMatrix.of(w, source.zero_point, None, to_memory))
 

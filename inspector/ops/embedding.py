@@ -55,8 +55,9 @@ def _row_scales(site: Site) -> Array:
     columns, blocks = int(np.prod(row_shape)), quantization.block_shape
     if (blocks[-1] if blocks else columns) * table.bits % 8:
         raise site.unsupported("packed rows or blocks that end within a byte")
-    if quantization.per_tensor:
-        return np.broadcast_to(quantization.scales, (rows, 1))
+    # TFLite Micro knows of one scale only, and applies the first row's to all.
+    if quantization.per_tensor or (site.micro and table.dtype == np.int8 and not blocks):
+        return np.broadcast_to(quantization.scales[0], (rows, 1))
     if quantization.axis == 0:
         return quantization.scales.reshape(rows, 1)
     if blocks and len(blocks) == 2 and blocks[0] == 1 and columns % blocks[1] == 0:

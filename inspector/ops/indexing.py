@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
-from inspector.ops.base import reserve
+from inspector.ops.base import Kernel, Site, reserve
 from inspector.ops.moving import (
     Rearrangement,
     coordinates,
@@ -39,6 +39,11 @@ class Gather(Rearrangement):
         lined_up[:shared], lined_up[axis] = shape[:shared], math.prod(indices.shape[shared:])
         return np.take_along_axis(values, indices.reshape(lined_up), axis).reshape(shape)
 
+    def prepare(self, site: Site) -> Kernel:
+        if site.input().type_name == "int4" and site.output().dtype == np.int8:
+            return lambda values, indices: self.forward(values, indices).astype(np.int8)
+        return super().prepare(site)
+
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [self._shape(inputs[0].shape, inputs[1].shape)]
 
@@ -55,7 +60,8 @@ class GatherNd(Rearrangement):
 
     def forward(self, values: Array, indices: Array) -> Array:
         reserve(_picked(values.shape, indices.shape), values.dtype)
-        return values[(*coordinates(indices, values.shape, self.from_end), ...)]
+        index: Any = (*coordinates(indices, values.shape, self.from_end), ...)
+        return values[index]
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [_picked(inputs[0].shape, inputs[1].shape)]

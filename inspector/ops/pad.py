@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
-from inspector.ops.base import Kernel, Site, reserve
+from inspector.ops.base import Kernel, Site, affine, reserve
 from inspector.ops.moving import Rearrangement, filled, known, per_axis, sizes, stored_zero
 
 Margins = list[tuple[int, int]]
@@ -53,6 +53,9 @@ class Pad(_Padding):
         return pad(values, margins_of(paddings, values.ndim), self.zero if fill is None else fill)
 
     def quantized(self, site: Site) -> Kernel:
+        fill = site.node.input(2)
+        if fill is not None and affine(fill) != affine(site.output()):
+            raise site.unsupported("a fill value with a scale or zero point of its own")
         return replace(self, zero=stored_zero(site.output())).forward
 
 
@@ -109,6 +112,12 @@ class SpaceToBatch(Rearrangement):
         within = range(2, 2 * spatial + 1, 2)
         blocks = np.moveaxis(padded.reshape(batch, *pairs, *rest), within, range(spatial))
         return blocks.reshape(math.prod(steps) * batch, *grid, *rest)
+
+    def prepare(self, site: Site) -> Kernel:
+        paddings = site.input(2).data
+        if site.micro and (paddings is None or paddings.any()):
+            raise site.unsupported("padding here: TFLite Micro fills it from uninitialized memory")
+        return super().prepare(site)
 
     def quantized(self, site: Site) -> Kernel:
         return replace(self, zero=stored_zero(site.output())).forward

@@ -61,7 +61,7 @@ class Reverse(Rearrangement):
     shape_inputs = (1,)
 
     def forward(self, values: Array, axes: Array) -> Array:
-        return np.flip(values, integers(axes))
+        return np.flip(values, tuple(integers(axes)))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ class Slice(Rearrangement):
     def forward(self, values: Array, begin: Array, size: Array) -> Array:
         starts = per_axis(integers(begin), values.ndim)
         lengths = per_axis(integers(size), values.ndim)
-        box = []
+        box: list[Any] = []
         for start, length, dim in zip(starts, lengths, values.shape, strict=True):
             stop = dim if length == -1 else start + length
             if not 0 <= start <= stop <= dim:

@@ -1,11 +1,35 @@
 """Ops that pick, place, look up or search for elements."""
 
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from inspector.dialects.table import Family, Operator
-from inspector.ir import Node
+from inspector.ir import Array, Node, Shape
 from inspector.ops import embedding, indexing, search, segments
 from inspector.ops.base import Op
+
+
+@dataclass(frozen=True)
+class _SelectOne(indexing.Select):
+    """Where every operand is one element, of whatever rank, the runtimes keep the file's shape."""
+
+    shape: Shape = ()
+
+    def forward(self, condition: Array, if_true: Array, if_false: Array) -> Array:
+        return super().forward(condition, if_true, if_false).reshape(self.shape)
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return [self.shape]
+
+
+def _select(node: Node, vector_picks_rows: bool) -> Op:
+    tensors = (*node.inputs, *node.outputs)
+    if all(tensor and tensor.size == 1 and not tensor.shape_signature for tensor in tensors):
+        return _SelectOne(shape=node.outputs[0].shape)
+    return indexing.Select(vector_picks_rows)
 
 
 def _embedding_lookup(node: Node) -> Op:
@@ -42,13 +66,13 @@ OPERATORS = {
         Family.SHAPE,
         "condition x y",
         "Takes each element or row from x where the condition is true, else from y.",
-        indexing.Select(vector_picks_rows=True),
+        partial(_select, vector_picks_rows=True),
     ),
     "SELECT_V2": Operator(
         Family.SHAPE,
         "condition x y",
         "Takes each element from x where the condition is true, else from y, with broadcasting.",
-        indexing.Select(),
+        partial(_select, vector_picks_rows=False),
     ),
     "WHERE": Operator(
         Family.SHAPE,

@@ -10,19 +10,31 @@ from inspector.errors import UnsupportedError
 from inspector.ir import Array, Node
 from inspector.ops import join, pad, reshape, resize, slicing
 from inspector.ops.activation import Activation
-from inspector.ops.base import Op
+from inspector.ops.base import Kernel, Op, Site
 
 _HEIGHT_AND_WIDTH = (1, 2)
+
+
+class _Reshape(reshape.Reshape):
+    """TFLite Micro ignores the shape operand, and goes by the output's shape in the file."""
+
+    def prepare(self, site: Site) -> Kernel:
+        kernel, output = super().prepare(site), site.output()
+        if not site.micro or output.shape_signature is not None:
+            return kernel
+        return lambda values, shape=None: (
+            values.reshape(output.shape) if values.size == output.size else kernel(values, shape)
+        )
 
 
 def _reshape(node: Node) -> Op:
     operand = node.input(1)
     if operand is not None and len(operand.shape) == 1 and operand.dtype == np.int32:
-        return reshape.Reshape()
-    # TFLite Micro reads only the output's shape, so files made for it may give no other.
+        return _Reshape()
+    # A file made for TFLite Micro may give no shape but the output's.
     shape = node.attributes.get("new_shape") or node.outputs[0].shape
     # Old converters wrote a scalar's shape as [0].
-    return reshape.Reshape(() if shape == (0,) else shape)
+    return _Reshape(() if shape == (0,) else shape)
 
 
 def _concatenation(node: Node) -> Op:

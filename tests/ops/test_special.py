@@ -76,8 +76,9 @@ def test_hash_table(by_word):
     }
     table, found, size = T((1,), "resource"), T((4,), value_type), T((1,), "int64")
     default = const([-1] if by_word else [b"?"], value_type)
+    # LiteRT's Python wrapper reads a handle as that many strings, so only table 0 is safe to read.
     ops = [
-        Op("HASHTABLE", [], [table], "HashtableOptions", {"table_id": 3} | types),
+        Op("HASHTABLE", [], [table], "HashtableOptions", {"table_id": 0} | types),
         Op(
             "HASHTABLE_IMPORT",
             [table, const(keys[:3], key_type), const(values[:3], value_type)],

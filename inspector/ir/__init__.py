@@ -6,7 +6,7 @@ from inspector.ir.model import Model, Normalization
 from inspector.ir.named import Named
 from inspector.ir.quantization import Quantization
 from inspector.ir.tensor import Array, Dim, Shape, Storage, Tensor, read_only
-from inspector.ir.training import Loss, Optimizer, Reduction, TrainingInfo
+from inspector.ir.training import Loss, Optimizer, Reduction, Schedule, TrainingInfo
 
 __all__ = [
     "Array",
@@ -20,6 +20,7 @@ __all__ = [
     "Optimizer",
     "Quantization",
     "Reduction",
+    "Schedule",
     "Shape",
     "Signature",
     "Storage",

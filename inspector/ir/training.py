@@ -1,7 +1,10 @@
 """What a file says about how to train it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from types import MappingProxyType
+from typing import Any
 
 from inspector.ir.tensor import Tensor
 
@@ -32,6 +35,18 @@ class Reduction(_Choice):
     SUM = auto()
 
 
+def _no_options() -> Mapping[str, Any]:
+    return MappingProxyType({})
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How the learning rate changes from step to step, such as `exponential` or `cosine`."""
+
+    kind: str
+    options: Mapping[str, Any] = field(default_factory=_no_options)
+
+
 @dataclass(frozen=True)
 class TrainingInfo:
     """What the file does not say is UNDEFINED, None or empty."""
@@ -45,3 +60,17 @@ class TrainingInfo:
     trainable: tuple[int, ...] = ()
     """Indices of the main graph's nodes whose weights train."""
     labels: tuple[Tensor, ...] = ()
+    optimizer_options: Mapping[str, Any] = field(default_factory=_no_options)
+    """Those besides the learning rate, in the file's own words."""
+    loss_options: Mapping[str, Any] = field(default_factory=_no_options)
+    schedule: Schedule | None = None
+    defaults: frozenset[str] = frozenset()
+    """The names of the fields and options that the file leaves to its format's default."""
+
+    @property
+    def is_defined(self) -> bool:
+        """Whether the file speaks of training. If so, an empty `trainable` means no node trains."""
+        return self != _UNDEFINED
+
+
+_UNDEFINED = TrainingInfo()

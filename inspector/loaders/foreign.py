@@ -22,8 +22,12 @@ _KINDS = (
 )
 
 
+def foreign_kind(head: bytes) -> str | None:
+    """What a file that starts like this is, if it is a known kind of non-model."""
+    return next((kind for pattern, kind in _KINDS if re.match(pattern, head)), None)
+
+
 def explain_foreign_file(name: str, head: bytes) -> str:
-    for pattern, kind in _KINDS:
-        if re.match(pattern, head):
-            return f"{name} is {kind}."
+    if kind := foreign_kind(head):
+        return f"{name} is {kind}."
     return f"{name} is not a model in a format that can be read. It starts with {head[:12]!r}."

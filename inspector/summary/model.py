@@ -109,6 +109,7 @@ class ModelSummary(Result):
                     "inputs": ", ".join(t.dims if t else "-" for t in node.inputs),
                     "outputs": ", ".join(t.dims for t in node.outputs),
                     "dtype": ", ".join(dict.fromkeys(t.type_name for t in node.outputs)),
+                    "training": summary.training,
                     "state": summary.state.name if summary.unknown else "",
                     "arguments": "  ".join(arguments),
                 }

@@ -9,6 +9,7 @@ from inspector.display.result import Record, Result, Section
 from inspector.display.text import format_bytes, format_value, shorten
 from inspector.errors import InspectorError
 from inspector.ir import Model, Node, Tensor
+from inspector.summary.training import training_mark
 
 _LEADING_LABELS = ("filter", "stride", "dilation", "padding", "pads", "fused")
 _NAME_WIDTH = 60
@@ -38,6 +39,11 @@ class NodeSummary(Result):
         return SummaryState.PARTIALLY_KNOWN if self.unknown else SummaryState.COMPLETE
 
     @property
+    def training(self) -> str:
+        """`trainable`, `frozen`, or empty."""
+        return training_mark(self.model, self.node)
+
+    @property
     def args(self) -> dict[str, str]:
         """Label to text: the operands, then the arguments."""
         described = {role: describe_operand(self.model, t) for role, t in self.operands.items()}
@@ -49,6 +55,8 @@ class NodeSummary(Result):
             "output" if len(node.outputs) == 1 else f"output[{at}]": describe_operand(self.model, t)
             for at, t in enumerate(node.outputs)
         }
+        if self.training:
+            results["training"] = self.training
         lines = [f"Partially known: {problem}." for problem in self.unknown]
         return [Section(f"{node.op} (node {node.index})", lines, self.args | results)]
 
@@ -62,6 +70,7 @@ class NodeSummary(Result):
             "op": self.node.op,
             "name": self.node.name,
             "args": self.args,
+            "training": self.training or None,
             "state": self.state.name,
             "unknown": list(self.unknown),
         }

@@ -1,18 +1,54 @@
 """Training info as labelled text."""
 
+from collections.abc import Mapping
+from typing import Any
+
+from inspector.dialects.weights import weights_of
 from inspector.display.text import format_value
-from inspector.ir import Model
+from inspector.ir import Model, Node
 
 
 def training_fields(model: Model) -> dict[str, str]:
     info = model.training
-    fields = {
-        "optimizer": info.optimizer,
-        "learning rate": info.learning_rate,
-        "loss": info.loss,
-        "reduction": info.reduction,
-        "batch size": info.batch_size,
-        "epochs": info.epochs,
-        "trainable nodes": info.trainable or None,
+
+    def text(name: str, value: Any) -> str:
+        if value is None:
+            return "UNDEFINED"
+        return format_value(value) + (" (default)" if name in info.defaults else "")
+
+    def options(owner: str, values: Mapping[str, Any]) -> dict[str, str]:
+        return {f"{owner} {name}": text(name, value) for name, value in values.items()}
+
+    fields = {"optimizer": text("optimizer", info.optimizer)}
+    fields |= options("optimizer", info.optimizer_options)
+    fields["learning rate"] = text("learning_rate", info.learning_rate)
+    if info.schedule is not None:
+        fields["schedule"] = text("schedule", info.schedule.kind)
+        fields |= options("schedule", info.schedule.options)
+    fields["loss"] = text("loss", info.loss)
+    fields |= options("loss", info.loss_options)
+    trainable = (info.trainable or "none") if info.is_defined else None
+    fields |= {
+        "reduction": text("reduction", info.reduction),
+        "batch size": text("batch_size", info.batch_size),
+        "epochs": text("epochs", info.epochs),
+        "trainable nodes": text("trainable", trainable),
     }
-    return {k: "UNDEFINED" if value is None else format_value(value) for k, value in fields.items()}
+    for position, label in enumerate(info.labels):
+        fields[f"label {position}"] = f"{label.label}: {label.labelled_dims} {label.type_name}"
+    return fields
+
+
+def training_mark(model: Model, node: Node) -> str:
+    """`trainable`; `frozen` for another node with weights; empty if the file does not say."""
+    trainable = model.derived(
+        "trainable nodes",
+        lambda: frozenset(model.training.trainable) if model.training.is_defined else None,
+    )
+    if trainable is None or node.graph:
+        return ""
+    if node.index in trainable:
+        return "trainable"
+    # Integer constants that are not quantized are shapes and axes, not weights.
+    numbers = (t for t in node.inputs if t and (t.quantization or t.dtype.kind not in "iub"))
+    return "frozen" if any(map(weights_of(model).stored, numbers)) else ""

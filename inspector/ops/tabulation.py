@@ -55,7 +55,7 @@ def tabulated_pairs(compute: Elementwise, dtype: np.dtype[Any]) -> Elementwise:
 
 
 def rounded_once(function: Elementwise) -> Elementwise:
-    """`function` as the C library gives it. NumPy's float32 versions can be a bit or two off."""
+    """`function`, correctly rounded: nearer to the C library than NumPy's float32 versions."""
     return lambda x: function(x.astype(np.float64)).astype(x.dtype)
 
 

@@ -10,6 +10,7 @@ from inspector.ops import fixed_point_math
 from inspector.ops.error_function import erfc
 from tests.support.cases import cases, every_value, noise, random_shape, tensor
 from tests.support.judge import assert_matches
+from tests.support.oracles import reference
 from tests.support.strategies import generators
 from tests.support.tflite_builder import T, single
 
@@ -48,6 +49,8 @@ def test_plain(op, kind, arithmetics, rng):
     x = T(random_shape(rng, min_rank=0), kind)
     result = T(x.shape, {"complex64": "float32", "complex128": "float64"}.get(kind, kind))
     values = noise(rng, x)
+    if op == "GELU":
+        values.flat[0] = 1  # Far below zero, 1 + tanh is only rounding: give the bound a scale.
     if op in ("ROUND", "SIGN"):
         values = np.asarray(np.round(values * 2) / 2, kind)
     assert_matches(single(op, [x], result, **options(rng, op)), [values], arithmetics)
@@ -60,7 +63,7 @@ def test_plain(op, kind, arithmetics, rng):
         ("RELU RELU6 LEAKY_RELU LOGISTIC TANH", "qint8 qint16", "quint8"),
         ("RELU_N1_TO_1 RELU_0_TO_1", "", "qint8 quint8"),
         ("ELU", "qint8"),
-        ("GELU", "", "qint8 quint8 qint16"),
+        ("GELU", "", "qint8 quint8"),
         ("HARD_SWISH", "qint8", "quint8"),
     ]
 )
@@ -76,6 +79,21 @@ def test_every_stored_value(op, kind, arithmetics, rng):
     if op in ("SQRT", "RSQRT"):
         values = np.maximum(values, x.zero_point)
     assert_matches(single(op, [x], result, **options(rng, op)), [values], arithmetics)
+
+
+@given(rng=generators)
+def test_int16_gelu_differs_only_where_the_c_library_breaks_a_tie(rng):
+    """LiteRT's table comes from erfcf or tanhf, whose last bit depends on the platform.
+
+    An entry that rounds the other way moves the 255 values around it by at most one step.
+    """
+    values = every_value("int16")
+    x, result = (tensor(rng, values.shape, "qint16") for _ in range(2))
+    content = single("GELU", [x], result, **options(rng, "GELU"))
+    (expected,) = reference("litert", content, [values])
+    errors = inspector.load(content).run(values).outputs[0] - expected[1].astype(int)
+    assert abs(errors).max() <= 1
+    assert np.count_nonzero(errors) <= 2 * 255
 
 
 def test_hard_swish_where_the_runtimes_round_its_multiplier_differently():

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from typing import Any, Self, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from inspector import ir
 from inspector.api.trace import Trace
 from inspector.dialects.shapes import Shapes, with_shapes
+from inspector.files import PathLike
 from inspector.ir.model import NodeRef, TensorRef
 from inspector.loaders import read_model
 from inspector.loaders.source import Readable
 from inspector.runtime.images import Scaling
 from inspector.runtime.run import run
 from inspector.summary import ModelSummary, NodeSummary, summarize_node
+
+if TYPE_CHECKING:
+    import graphviz
+
+    from inspector.report import InlineReport
+    from inspector.view.export import Part
+    from inspector.widgets import Explorer
+
+REPORT_BYTES = 10_000_000
 
 
 def load(
@@ -88,3 +99,99 @@ class Model(ir.Model):
             progress=progress,
             trace_type=Trace,
         )
+
+    @overload
+    def show(
+        self, trace: Trace | None = None, *, inline: Literal[False] = False, **settings: Any
+    ) -> Explorer: ...
+    @overload
+    def show(
+        self, trace: Trace | None = None, *, inline: Literal[True], **settings: Any
+    ) -> InlineReport: ...
+    def show(
+        self,
+        trace: Trace | None = None,
+        *,
+        inline: bool = False,
+        examples: Sequence[Any] | None = None,
+        height: int = 620,
+        **settings: Any,
+    ) -> Explorer | InlineReport:
+        """The explorer, as a widget.
+
+        trace: a run whose tensors to show.
+        inline: show the report's page instead, which needs no notebook extension.
+        examples: inputs to offer under Run; a sample offers its own.
+        settings: `selected` (a node), `direction` (`"TB"` or `"LR"`), `constants`, `search`,
+            `theme` (`"auto"`, `"light"` or `"dark"`), `overlay` (a name or `{node: number}`),
+            `overlays` and `panels` (each by name).
+        """
+        from inspector.api.showing import Showing
+
+        showing = Showing(self, trace, **settings)
+        if inline:
+            return showing.inline(height, REPORT_BYTES)
+        offered = getattr(self, "example_inputs", ()) if examples is None else examples
+        return showing.widget(self.run, offered, height)
+
+    def report(
+        self,
+        path: PathLike,
+        *,
+        trace: Trace | None = None,
+        title: str | None = None,
+        weight_values: bool = False,
+        max_bytes: int = REPORT_BYTES,
+        **settings: Any,
+    ) -> Path:
+        """Write the explorer to one HTML file that needs no network and no Python.
+
+        trace: a run to include, input data and all.
+        weight_values: include the weights themselves, not only their statistics.
+        max_bytes: the size budget. The report lists what was left out to meet it.
+        settings: as for `show`.
+        """
+        from inspector.api.showing import Showing
+
+        showing = Showing(self, trace, **settings)
+        return showing.write(path, title=title, weight_values=weight_values, max_bytes=max_bytes)
+
+    def to_svg(
+        self,
+        part: Part = None,
+        *,
+        graph: int | str = 0,
+        direction: str = "TB",
+        constants: bool = False,
+    ) -> str:
+        """The graph as SVG. `part` is some nodes or a name scope; `graph` may name a signature."""
+        from inspector.view.export import picture
+
+        return picture("svg", self, part, graph, direction, constants).decode()
+
+    def to_graphviz(
+        self,
+        part: Part = None,
+        *,
+        graph: int | str = 0,
+        direction: str = "TB",
+        constants: bool = False,
+    ) -> graphviz.Digraph:
+        """The same cards and edges as `to_svg`, to restyle; `.source` is the DOT text."""
+        from inspector.view.dot import to_graphviz
+        from inspector.view.export import part_scene
+
+        return to_graphviz(part_scene(self, part, graph, constants), direction)
+
+    def to_dict(self, part: Part = None, *, graph: int | str | None = None) -> dict[str, Any]:
+        """The structure, without weights, in types that JSON has."""
+        from inspector.view.export import to_dict
+
+        return to_dict(self, part, graph)
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        return self.show()._repr_mimebundle_(**options)
+
+    def _display_(self) -> Explorer:
+        """marimo's hook for a cell's last line."""
+        return self.show()

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from inspector.display.result import Record
 from inspector.runtime import trace
 from inspector.runtime.run import rerun
 from inspector.summary import TraceSummary
+
+if TYPE_CHECKING:
+    from inspector.api.model import Model
+    from inspector.widgets import Explorer
 
 
 class Trace(trace.Trace):
@@ -17,6 +21,10 @@ class Trace(trace.Trace):
     def rerun(self, replace: Mapping[Any, Any]) -> Trace:
         """A new trace with these tensors' values replaced, and all after them computed again."""
         return rerun(self, replace)
+
+    def show(self, **settings: Any) -> Explorer:
+        """The explorer, with this run's tensors. The settings are those of `Model.show`."""
+        return cast("Model", self.model).show(self, **settings)
 
     def summary(self) -> TraceSummary:
         return TraceSummary(self)

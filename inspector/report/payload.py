@@ -1,0 +1,117 @@
+"""Chooses the replies that a report holds, the most useful first, within a size budget."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from inspector.dialects.weights import weights_of
+from inspector.errors import InspectorError
+from inspector.ir import Tensor
+from inspector.view.numbering import numbering_of
+from inspector.view.outline import outline_of
+from inspector.view.replies import Query, View, pack, pack_entry, query_key, reply
+
+_PACK_BYTES = 400_000
+"""Before compression. The page inflates a whole pack to get one reply."""
+_PACK_OVERHEAD = 80
+_KEY_OVERHEAD = 8
+"""What a key costs in the directory, once compressed."""
+
+
+@dataclass
+class Holding:
+    what: str
+    held: int
+    wanted: int
+
+
+class Payload:
+    def __init__(self, view: View, room: int) -> None:
+        self.packs: dict[str, bytes] = {}
+        self.holdings: list[Holding] = []
+        self.problems: list[str] = []
+        self._view, self._room = view, room
+        self._directory = {query_key(["catalog"]): "catalog"}
+
+    def fill(self, constants: bool, weight_values: bool) -> None:
+        view, model = self._view, self._view.model
+        groups = outline_of(model).groups
+        traced = list(view.trace or ())
+        stored = (weights_of(model).stored(t) for t in numbering_of(model).tensors)
+        weights = [tensor for tensor in dict.fromkeys(stored) if tensor and tensor.storage]
+        # A decoded weight is in the trace, but it is still a weight.
+        traced = [tensor for tensor in traced if not weights_of(model).stored(tensor)]
+
+        self.add("graph views", [[["scene", g.index, constants]] for g in groups[1:]])
+        self.add("statistics of traced tensors", self._statistics(traced))
+        self.add("statistics of weights", self._statistics(weights))
+        switched: list[list[Query]] = [[["scene", g.index, not constants]] for g in groups]
+        self.add("views for the constants switch", switched)
+        self._add_values("traced tensors", traced)
+        if weight_values:
+            self._add_values("weights", weights)
+        self.packs["directory"] = zlib.compress(json.dumps(self._directory).encode())
+
+    def _statistics(self, tensors: Iterable[Tensor]) -> list[list[Query]]:
+        return [[["statistics", numbering_of(self._view.model).tensor(t)]] for t in tensors]
+
+    def _add_values(self, what: str, tensors: Iterable[Tensor]) -> None:
+        """Every tensor's first page comes before any tensor's second, and small before large."""
+        first: list[list[Query]] = []
+        later: list[list[Query]] = []
+        number_of = numbering_of(self._view.model).tensor
+        for number in map(number_of, sorted(tensors, key=lambda tensor: tensor.size or 0)):
+            try:
+                pages: list[Query] = [
+                    ["page", number, *at] for at in self._view.pages(number).all()
+                ]
+            except InspectorError:
+                continue  # Its statistics have reported why.
+            first.append([["planes", number], *pages[:1]])
+            later += [[page] for page in pages[1:]]
+        self.add(f"values of {what}", first)
+        self.add(f"further pages of large {what}", later)
+
+    def add(self, what: str, items: list[list[Query]]) -> None:
+        """Each item is a few queries that are of use only together."""
+        held = 0
+        for batch in self._batches(items):
+            taken = self._take(batch)
+            held += taken
+            if taken < len(batch):
+                break
+        if items:
+            self.holdings.append(Holding(what, held, len(items)))
+
+    def _batches(self, items: list[list[Query]]) -> Iterator[list[dict[str, str]]]:
+        batch: list[dict[str, str]] = []
+        size = 0
+        for queries in items:
+            try:
+                entries = {query_key(q): pack_entry(q, reply(self._view, q)) for q in queries}
+            except InspectorError as error:
+                self.problems.append(str(error))
+                continue
+            batch.append(entries)
+            size += sum(map(len, entries.values()))
+            if size >= _PACK_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _take(self, batch: list[dict[str, str]]) -> int:
+        """Pack as many of the first items as fit, and say how many."""
+        entries = {key: entry for item in batch for key, entry in item.items()}
+        packed = pack(entries.values())
+        cost = 4 * len(packed) // 3 + _PACK_OVERHEAD + _KEY_OVERHEAD * len(entries)
+        if cost > self._room:
+            half = len(batch) // 2
+            taken = half and self._take(batch[:half])
+            return taken + self._take(batch[half:]) if half and taken == half else taken
+        self._room -= cost
+        name = str(len(self.packs))
+        self.packs[name] = packed
+        self._directory.update(dict.fromkeys(entries, name))
+        return len(batch)

@@ -1,0 +1,129 @@
+"""What each box of the graph says."""
+
+from collections import Counter
+from typing import NotRequired, TypedDict
+
+from inspector.dialects import Family, dialect_of
+from inspector.dialects.weights import weights_of
+from inspector.ir import Model, Node, Tensor
+from inspector.summary import NodeSummary, summarize_node
+from inspector.summary.node import structural_values
+from inspector.view.layout import Size
+from inspector.view.outline import Group, graph_label
+
+# Hues from Okabe and Ito's and Paul Tol's palettes, which stay apart under colour blindness.
+COLOURS = {
+    Family.CONVOLUTION: "#2f7ed8",
+    Family.DENSE: "#6a51c8",
+    Family.POOL: "#009e73",
+    Family.ACTIVATION: "#d55e00",
+    Family.ARITHMETIC: "#e6a817",
+    Family.NORMALIZATION: "#3fb8d9",
+    Family.REDUCTION: "#8f9a2e",
+    Family.SHAPE: "#8a94a6",
+    Family.QUANTIZATION: "#cc79a7",
+    Family.RECURRENT: "#a23b72",
+    Family.CONTROL: "#a9744f",
+    Family.OTHER: "#6b6f76",
+}
+HEADER_HEIGHT = 26
+ROW_HEIGHT = 16
+
+_WIDTH = 184
+_MOST_ROWS = 5
+_QUIET_VALUES = {"NONE", "DEFAULT", "false", "[]", ""}
+_QUIET_ARGUMENTS = {("dilation", "1,1"), ("depth_multiplier", "1"), ("groups", "1")}
+_PANEL_ONLY = {"fused", "quantized_bias_type", "pot_scale_int16"}
+
+
+class Card(TypedDict):
+    kind: str
+    """node, group, input, output, port (an edge that leaves the group) or constant."""
+    id: int
+    """The number of its node, group or tensor; -1 for a card of many tensors."""
+    title: str
+    rows: list[tuple[str, str]]
+    family: NotRequired[str]
+    badge: NotRequired[str]
+    index: NotRequired[int]
+    """A node's index in its own graph."""
+    opens: NotRequired[int]
+    """The group that a double click shows."""
+    mix: NotRequired[list[tuple[str, int]]]
+    """How many nodes of each family a group holds."""
+
+
+def size_of(card: Card) -> Size:
+    rows = len(card["rows"])
+    height = HEADER_HEIGHT + (rows * ROW_HEIGHT + 8 if rows else 0)
+    if card["kind"] == "constant":
+        return 128, height
+    if card["kind"] == "group":
+        return _WIDTH + 40, height + 4
+    # Wide enough for the op's name beside its badge, within reason.
+    needed = 8 * len(card["title"]) + 7 * len(card.get("badge", "")) + 34
+    return min(max(_WIDTH, needed), _WIDTH + 56), height
+
+
+def summary_of(model: Model, node: Node) -> NodeSummary:
+    """Cards and the catalog both need it, so it is made once."""
+    return model.derived(("summary", node), lambda: summarize_node(model, node))
+
+
+def training_mark(model: Model, node: Node) -> str:
+    """`trainable` or `frozen` for a node with weights, if the model says what trains."""
+    if not model.training.trainable or node.graph:
+        return ""
+    if node.index in model.derived("trainable", lambda: frozenset(model.training.trainable)):
+        return "trainable"
+    weights = weights_of(model)
+    weighted = any(t and weights.stored(t) and not structural_values(t) for t in node.inputs)
+    return "frozen" if weighted and node not in weights.decoders else ""
+
+
+def node_card(model: Model, node: Node, number: int) -> Card:
+    summary, weights = summary_of(model, node), weights_of(model)
+    rows = [
+        (role, structural_values(tensor) or tensor.dims)
+        for role, tensor in summary.operands.items()
+        if tensor is not None and weights.stored(tensor) and node not in weights.decoders
+    ]
+    said = {role for role, _ in rows} | _PANEL_ONLY
+    said |= {"filter"} if rows else set()
+    said |= {"pads"} if summary.arguments.get("padding") in ("SAME", "VALID") else set()
+    for label, text in summary.arguments.items():
+        stem = label.partition("(")[0]
+        if not (stem in said or text in _QUIET_VALUES or (stem, text) in _QUIET_ARGUMENTS):
+            rows.append((stem, text[:60]))
+    called = [model.graphs[at] for at in node.subgraphs if 0 <= at < len(model.graphs)]
+    rows[:0] = [("calls", graph_label(model, graph)[:60]) for graph in called]
+    if mark := training_mark(model, node):
+        rows.insert(0, ("training", mark))
+    if len(rows) > _MOST_ROWS:
+        rows[_MOST_ROWS - 1 :] = [(f"{len(rows) - _MOST_ROWS + 1} more", "…")]
+    family = dialect_of(model).operator(node).family
+    card = Card(kind="node", id=number, index=node.index, title=node.op, family=family, rows=rows)
+    if (fused := summary.arguments.get("fused", "NONE")) != "NONE":
+        card["badge"] = fused
+    if called:
+        card["opens"] = called[0].index
+    return card
+
+
+def group_card(model: Model, group: Group) -> Card:
+    dialect = dialect_of(model)
+    ops = Counter(node.op for node in group.nodes)
+    families = Counter(dialect.operator(node).family.value for node in group.nodes)
+    rows = [("nodes", f"{len(group.nodes):,}")]
+    rows += [(op, f"{count:,}") for op, count in ops.most_common(2)]
+    card = Card(kind="group", id=group.index, opens=group.index, title=group.label, rows=rows)
+    card["mix"] = families.most_common()
+    if group.repeats > 1:
+        card["badge"] = f"×{group.repeats}"
+    return card
+
+
+def tensor_card(kind: str, title: str, tensor: Tensor, number: int) -> Card:
+    layout = f" {tensor.layout}" if tensor.layout.axes and kind != "constant" else ""
+    rows = [] if kind == "port" else [(tensor.type_name + layout, tensor.dims)]
+    return Card(kind=kind, id=number, title=title, rows=rows)

@@ -1,0 +1,85 @@
+"""A scene in the DOT language, and as a PNG that Graphviz paints from our own layout."""
+
+from html import escape
+
+import graphviz
+
+from inspector.display.text import printable, shorten
+from inspector.view.cards import Card
+from inspector.view.layout import Layout, curves
+from inspector.view.scene import Scene
+from inspector.view.settings import choice
+from inspector.view.svg import INK, LINE, MUTED, card_colour, tint
+
+_PNG_PIXELS = 40_000_000
+_PNG_SIDE = 30_000
+
+
+def to_graphviz(scene: Scene, direction: str = "TB") -> graphviz.Digraph:
+    return _digraph(scene, choice("direction", direction), None)
+
+
+def to_png(scene: Scene, direction: str = "TB") -> bytes:
+    import pygraphviz
+
+    layout = scene.layouts[direction]
+    source = _digraph(scene, direction, layout)
+    area, side = layout.width * layout.height, max(layout.width, layout.height)
+    scale = min(2, (_PNG_PIXELS / area) ** 0.5, _PNG_SIDE / side)
+    source.attr(dpi=f"{72 * scale:.3f}", pad="0.3")
+    graph = pygraphviz.AGraph(string=source.source)
+    graph.has_layout = True  # Without a program, `draw` keeps the given positions.
+    return graph.draw(format="png")
+
+
+def _digraph(scene: Scene, direction: str, layout: Layout | None) -> graphviz.Digraph:
+    font = {"fontname": "Helvetica", "fontsize": "10"}
+    graph = graphviz.Digraph(
+        graph_attr={"rankdir": direction},
+        node_attr=font | {"shape": "box", "style": "rounded,filled", "fontcolor": INK},
+        edge_attr=font | {"color": LINE, "fontcolor": MUTED, "arrowsize": "0.6"},
+    )
+    names = [
+        f"node{card['index']}" if "index" in card else f"{card['kind']}_{at}"
+        for at, card in enumerate(scene.cards)
+    ]
+    for at, card in enumerate(scene.cards):
+        colour, placed = card_colour(card), {}
+        if layout:
+            x, y, width, height = layout.boxes[at]
+            placed = {"pos": f"{x + width / 2},{-y - height / 2}", "margin": "0"}
+            placed |= {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}"}
+        graph.node(names[at], _label(card), color=colour, fillcolor=tint(colour, 0.14), **placed)
+    for at, link in enumerate(scene.links):
+        placed = _placed_edge(layout, at, direction, len(link.label)) if layout else {}
+        label = f"<{_text(link.label)}>" if link.label else None
+        graph.edge(names[link.source], names[link.target], label, **placed)
+    return graph
+
+
+def _placed_edge(layout: Layout, at: int, direction: str, letters: int) -> dict[str, str]:
+    *route, (tip_x, tip_y) = layout.routes[at]
+    x, y = layout.labels[at]
+    if direction == "TB":
+        route, x = [*route, (tip_x, tip_y - 6)], x + 3 * letters + 6
+    else:
+        route, y = [*route, (tip_x - 6, tip_y)], y - 8
+    points = [route[0], *(point for curve in curves(route, direction) for point in curve)]
+    spline = " ".join(f"{a},{-b}" for a, b in points)
+    return {"pos": f"e,{tip_x},{-tip_y} {spline}", "lp": f"{x},{-y}"}
+
+
+def _text(text: str) -> str:
+    # Graphviz expands escapes such as \N even in an HTML label.
+    return escape(shorten(printable(text), 32)).replace("\\", "\\\\") or " "
+
+
+def _label(card: Card) -> str:
+    badge = f" {'+ ' * ('index' in card)}{_text(card['badge'])}" if "badge" in card else ""
+    rows = [f'<tr><td colspan="2"><b>{_text(card["title"])}</b>{badge}</td></tr>']
+    rows += [
+        f'<tr><td align="left"><font color="{MUTED}">{_text(label)}</font></td>'
+        f'<td align="right">{_text(text)}</td></tr>'
+        for label, text in card["rows"]
+    ]
+    return f'<<table border="0" cellspacing="0" cellpadding="2">{"".join(rows)}</table>>'

@@ -1,0 +1,119 @@
+"""Pictures and data for scripts, of a whole graph or a part."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from inspector.errors import InputError, NotFoundError
+from inspector.ir import Model, Node, Tensor
+from inspector.ir.model import NodeRef
+from inspector.summary import ModelSummary
+from inspector.summary.training import training_fields
+from inspector.view.cards import summary_of
+from inspector.view.outline import outline_of
+from inspector.view.scene import Scene
+from inspector.view.settings import choice
+from inspector.view.svg import to_svg
+
+JSON_VERSION = 1
+Part = Iterable[NodeRef] | str | None
+"""Some nodes; or a name scope such as `encoder/layer.0`; or None for all."""
+
+
+def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[Node]]:
+    """The graph's index and the chosen nodes. `graph` is an index or a signature's name."""
+    index = model.signatures[graph].graph if isinstance(graph, str) else graph
+    if not 0 <= index < len(model.graphs):
+        raise NotFoundError(f"{model.name} has no graph {index}: it has {len(model.graphs)}.")
+    nodes = model.graphs[index].nodes
+    if part is None:
+        return index, list(nodes)
+    if isinstance(part, str):
+        wanted = [f"/{part.strip('/')}{end}" for end in "/."]
+        names = (f"/{node.name.partition(';')[0]}/" for node in nodes)
+        chosen = {n for n, name in zip(nodes, names, strict=True) if any(w in name for w in wanted)}
+        if not chosen:
+            raise NotFoundError(f"No node's name has the scope {part!r}.")
+    else:
+        refs = part if isinstance(part, Iterable) else [part]
+        chosen = {model.node((index, ref) if isinstance(ref, int) else ref) for ref in refs}
+    graphs = {node.graph for node in chosen}
+    if len(graphs) != 1:
+        raise InputError("A part needs at least one node, and all from the same graph.")
+    return graphs.pop(), sorted(chosen, key=lambda node: node.index)
+
+
+def part_scene(model: Model, part: Part, graph: int | str, constants: bool) -> Scene:
+    index, nodes = part_nodes(model, part, graph)
+    folded = outline_of(model).folded
+    return Scene(model, index, [node for node in nodes if node not in folded] or nodes, constants)
+
+
+def picture(
+    kind: str, model: Model, part: Part, graph: int | str, direction: str, constants: bool
+) -> bytes:
+    """`kind` is svg, png or dot."""
+    scene, direction = part_scene(model, part, graph, constants), choice("direction", direction)
+    if kind == "svg":
+        return to_svg(scene, direction).encode()
+    from inspector.view.dot import to_graphviz, to_png
+
+    return (
+        to_png(scene, direction) if kind == "png" else to_graphviz(scene, direction).source.encode()
+    )
+
+
+def to_dict(model: Model, part: Part = None, graph: int | str | None = None) -> dict[str, Any]:
+    """Structure without weights. Nodes refer to tensors by their index in the same graph."""
+    if part is None and graph is None:
+        graphs = [_graph(model, g.index, g.nodes, g.tensors) for g in model.graphs]
+    else:
+        index, nodes = part_nodes(model, part, graph or 0)
+        used = {tensor for node in nodes for tensor in (*node.inputs, *node.outputs)}
+        tensors = [t for t in model.graphs[index].tensors if part is None or t in used]
+        graphs = [_graph(model, index, nodes, tensors)]
+    summary = ModelSummary(model)
+    return {
+        "version": JSON_VERSION,
+        "name": model.name,
+        "format": model.format,
+        "graphs": graphs,
+        "signatures": summary.signatures,
+        "training": training_fields(model),
+        "metadata": summary.metadata,
+    }
+
+
+def _graph(
+    model: Model, index: int, nodes: Iterable[Node], tensors: Iterable[Tensor]
+) -> dict[str, Any]:
+    graph = model.graphs[index]
+    return {
+        "index": index,
+        "name": graph.name,
+        "inputs": [tensor.index for tensor in graph.inputs],
+        "outputs": [tensor.index for tensor in graph.outputs],
+        "nodes": [
+            {
+                "index": node.index,
+                "op": node.op,
+                "name": node.name,
+                "inputs": [tensor and tensor.index for tensor in node.inputs],
+                "outputs": [tensor.index for tensor in node.outputs],
+                "arguments": dict(summary_of(model, node).arguments),
+                "subgraphs": list(node.subgraphs),
+            }
+            for node in nodes
+        ],
+        "tensors": [
+            {
+                "index": tensor.index,
+                "name": tensor.name,
+                "shape": list(tensor.shape_signature or tensor.shape) if tensor.has_rank else None,
+                "dtype": tensor.type_name,
+                "layout": tensor.layout.name,
+                "quantization": tensor.quantization and str(tensor.quantization),
+                "constant": tensor.is_constant,
+            }
+            for tensor in tensors
+        ],
+    }

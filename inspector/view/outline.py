@@ -1,0 +1,171 @@
+"""Divides each graph into groups small enough to lay out and to read."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
+
+from inspector.dialects.weights import weights_of
+from inspector.ir import Graph, Model, Node
+
+FLAT_NODES = 500
+"""A graph of up to this many cards opens whole."""
+_GROUP_NODES = 120
+_SIBLINGS = 25
+_SMALLEST_SCOPE = 3
+_DEEPEST_SCOPE = 12
+
+
+@dataclass(eq=False)
+class Group:
+    """A whole graph, a name scope, or a stretch of neighbours."""
+
+    label: str
+    graph: int
+    nodes: list[Node]
+    """All that it holds, at any depth, in the file's order."""
+    members: list[Node | Group] = field(default_factory=list)
+    """What opening it shows."""
+    parent: Group | None = None
+    index: int = 0
+    repeats: int = 1
+    """How many blocks around it (or, for a stretch, inside it) have the same ops."""
+    pattern: int | None = None
+
+
+Member = Node | Group
+
+
+class Outline:
+    """The groups of a model. The first ones are its graphs, in order."""
+
+    def __init__(self, model: Model) -> None:
+        self.folded: dict[Node, Node] = {}
+        """For a node that only decodes a weight, the first node that uses that weight."""
+        self.home: dict[Node, Group] = {}
+        """The group that shows each node."""
+        self.callers: dict[int, Node] = {}
+        self.groups = [self._root(model, graph) for graph in model.graphs]
+        for index, group in enumerate(self.groups):  # The list grows as groups are found.
+            group.index = index
+            for member in group.members:
+                if isinstance(member, Group):
+                    member.parent = group
+                    self.groups.append(member)
+                else:
+                    self.home[member] = group
+                    for called in member.subgraphs:
+                        self.callers.setdefault(called, member)
+        self.home.update({node: self.home[user] for node, user in self.folded.items()})
+
+    def _root(self, model: Model, graph: Graph) -> Group:
+        decoders, outputs = weights_of(model).decoders, set(graph.outputs)
+        for node in reversed(graph.nodes):
+            if node in decoders and outputs.isdisjoint(node.outputs):
+                user = next(iter(graph.consumers(node.outputs[0])), None)
+                if user is not None and user.index > node.index:
+                    self.folded[node] = self.folded.get(user, user)
+        nodes = [node for node in graph.nodes if node not in self.folded]
+        root = Group(graph_label(model, graph), graph.index, nodes, list(nodes))
+        if len(nodes) > FLAT_NODES:
+            root.members = _Divider(graph).by_scope(nodes, 0)
+        return root
+
+    def trail(self, group: Group) -> list[Group]:
+        """The way down to `group`, through the nodes that call its graph."""
+        trail: dict[Group, None] = {}
+        step: Group | None = group
+        while step is not None and step not in trail:
+            trail[step] = None
+            caller = self.callers.get(step.graph) if step.graph else None
+            step = step.parent or (caller and self.home[caller])
+        return list(reversed(trail))
+
+
+def outline_of(model: Model) -> Outline:
+    return model.derived("outline", lambda: Outline(model))
+
+
+def graph_label(model: Model, graph: Graph) -> str:
+    signature = next((s.name for s in model.signatures if s.graph == graph.index), "")
+    return signature or graph.name or (f"graph {graph.index}" if graph.index else "main")
+
+
+def name_parts(name: str) -> list[str]:
+    """`a/b/c` or `a.b.c`. Converters join the names of fused ops with semicolons."""
+    first = name.partition(";")[0]
+    return first.strip("/").split("/" if "/" in first else ".", _DEEPEST_SCOPE)
+
+
+class _Divider:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._scopes = [name_parts(node.name)[:-1] for node in graph.nodes]
+
+    def by_scope(self, nodes: list[Node], depth: int) -> list[Member]:
+        if len(nodes) <= _GROUP_NODES:
+            return list(nodes)
+        members = self._scope_members(nodes, depth)
+        groups = [member for member in members if isinstance(member, Group)]
+        patterns = Counter(group.pattern for group in groups)
+        for group in groups:
+            group.repeats = patterns[group.pattern]
+        return self._stretches(members, 2 * _SIBLINGS if 2 * len(groups) > len(members) else None)
+
+    def _scope_members(self, nodes: list[Node], depth: int) -> list[Member]:
+        scopes: dict[str | None, list[Node]] = {}
+        for node in nodes:
+            path = self._scopes[node.index]
+            scopes.setdefault(path[depth] if depth < len(path) else None, []).append(node)
+        members: list[Member] = []
+        for name, inside in scopes.items():
+            if name is None or len(inside) < _SMALLEST_SCOPE:
+                members += inside
+            elif len(inside) > 0.8 * len(nodes):
+                # A scope around nearly everything would only be one more click.
+                members += self._scope_members(inside, depth + 1)
+            else:
+                group = Group(name, self._graph.index, inside, self.by_scope(inside, depth + 1))
+                group.pattern = hash(tuple(node.op for node in inside))
+                members.append(group)
+        return sorted(members, key=lambda member: nodes_of(member)[0].index)
+
+    def _stretches(self, members: list[Member], most: int | None) -> list[Member]:
+        if len(members) <= (most or _GROUP_NODES):
+            return members
+        count = min(_SIBLINGS, math.ceil(1.5 * len(members) / (most or _GROUP_NODES)))
+        crossings, step = self._crossings(members), len(members) / count
+        cuts = [0]
+        for ideal in (round(step * at) for at in range(1, count)):
+            near = range(ideal - int(step / 4), ideal + int(step / 4) + 1)
+            cuts.append(min((crossings[at], abs(at - ideal), at) for at in near)[2])
+        return [self._stretch(members[a:b], most) for a, b in pairwise([*cuts, len(members)])]
+
+    def _stretch(self, members: list[Member], most: int | None) -> Group:
+        nodes = sorted((n for member in members for n in nodes_of(member)), key=lambda n: n.index)
+        label = f"nodes {nodes[0].index}–{nodes[-1].index}"
+        stretch = Group(label, self._graph.index, nodes, self._stretches(members, most))
+        groups = [member for member in members if isinstance(member, Group)]
+        if most and len(groups) > 1:
+            stretch.label = f"{groups[0].label} … {groups[-1].label}"
+            if len({group.pattern for group in groups}) == 1:
+                stretch.repeats = len(groups)
+        return stretch
+
+    def _crossings(self, members: list[Member]) -> list[int]:
+        """How many edges a cut before each member would sever."""
+        position = {node: at for at, member in enumerate(members) for node in nodes_of(member)}
+        changes = [0] * (len(members) + 1)
+        for node, end in position.items():
+            for tensor in node.inputs:
+                producer = tensor and self._graph.producer(tensor)
+                start = position.get(producer, end) if producer else end
+                changes[min(start, end) + 1] += 1
+                changes[max(start, end) + 1] -= 1
+        return list(accumulate(changes))
+
+
+def nodes_of(member: Member) -> list[Node]:
+    return member.nodes if isinstance(member, Group) else [member]

@@ -1,0 +1,163 @@
+"""One picture: the cards of a group, and the edges between them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from inspector.ir import Model, Node, Tensor
+from inspector.view.cards import Card, group_card, node_card, size_of, summary_of, tensor_card
+from inspector.view.layout import Layout, lay_out
+from inspector.view.numbering import numbering_of
+from inspector.view.outline import Group, Member, nodes_of, outline_of
+
+_MOST_PORTS = 8
+_MOST_ENDS = 200
+_MOST_CONSTANTS = 32
+
+
+class Link(NamedTuple):
+    source: int
+    target: int
+    label: str
+    """Empty where a sibling edge or the card already gives the dims."""
+    tensor: int
+
+
+class Scene:
+    def __init__(
+        self, model: Model, graph: int, members: Sequence[Member], constants: bool = False
+    ) -> None:
+        self.cards: list[Card] = []
+        self._model, self._graph = model, model.graphs[graph]
+        self._numbers, self._outline = numbering_of(model), outline_of(model)
+        self._carried: dict[tuple[int, int], dict[Tensor, None]] = {}
+        self._owner: dict[Node, int] = {}
+        self._constants: dict[Tensor, int] = {}
+        for member in members:
+            self._owner.update(dict.fromkeys(nodes_of(member), self._add_member(member)))
+        self._whole = len(self._owner) >= len(self._outline.groups[graph].nodes)
+        self._connect()
+        if constants:
+            for member in members:
+                if isinstance(member, Node):
+                    self._unfold(member)
+
+    @cached_property
+    def links(self) -> list[Link]:
+        links, said = [], set()
+        for (source, target), tensors in self._carried.items():
+            first = next(iter(tensors))
+            label = first.dims if len(tensors) == 1 else f"{len(tensors):,} tensors"
+            if (source, label) in said or self.cards[source]["kind"] in ("constant", "input"):
+                label = ""
+            said.add((source, label))
+            links.append(Link(source, target, label, self._numbers.tensor(first)))
+        return links
+
+    @cached_property
+    def layouts(self) -> dict[str, Layout]:
+        return lay_out(tuple(map(size_of, self.cards)), tuple(self._carried))
+
+    def _add(self, card: Card) -> int:
+        self.cards.append(card)
+        return len(self.cards) - 1
+
+    def _add_member(self, member: Member) -> int:
+        if isinstance(member, Group):
+            return self._add(group_card(self._model, member))
+        return self._add(node_card(self._model, member, self._numbers.node(member)))
+
+    def _link(self, source: int, target: int, tensor: Tensor) -> None:
+        if source != target:
+            self._carried.setdefault((source, target), {})[tensor] = None
+
+    def _is_folded(self, tensor: Tensor) -> bool:
+        producer = self._graph.producer(tensor)
+        if producer is None:
+            return tensor.is_constant or tensor.is_variable
+        return producer in self._outline.folded and producer not in self._owner
+
+    def _connect(self) -> None:
+        graph, owner = self._graph, self._owner
+        inputs, outputs = self._end_names("inputs"), self._end_names("outputs")
+        arriving: dict[Tensor, list[int]] = {tensor: [] for tensor in inputs if self._whole}
+        leaving: dict[Tensor, list[int]] = {tensor: [] for tensor in outputs if self._whole}
+        for node, card in owner.items():
+            for tensor in filter(None, node.inputs):
+                producer = graph.producer(tensor)
+                if producer is not None and producer in owner:
+                    self._link(owner[producer], card, tensor)
+                elif tensor in inputs or not self._is_folded(tensor):
+                    arriving.setdefault(tensor, []).append(card)
+            for tensor in node.outputs:
+                users = () if self._whole else graph.consumers(tensor)
+                if tensor in outputs or any(user not in owner for user in users):
+                    leaving.setdefault(tensor, []).append(card)
+        sources = self._add_ends("input", list(arriving), inputs)
+        for tensor, source in sources.items():
+            for card in arriving[tensor]:
+                self._link(source, card, tensor)
+        for tensor, target in self._add_ends("output", list(leaving), outputs).items():
+            for card in leaving[tensor] or ([sources[tensor]] if tensor in sources else []):
+                self._link(card, target, tensor)
+
+    def _end_names(self, end: str) -> dict[Tensor, str]:
+        """A signature's names are the ones that people chose."""
+        signatures = [s for s in self._model.signatures if s.graph == self._graph.index]
+        names = {}
+        for holder in (self._graph, *signatures[:1]):
+            names.update({t: name or t.label for name, t in getattr(holder, end).items()})
+        return names
+
+    def _add_ends(
+        self, kind: str, tensors: list[Tensor], names: dict[Tensor, str]
+    ) -> dict[Tensor, int]:
+        cards: dict[Tensor, int] = {}
+        ends, ports = [t for t in tensors if t in names], [t for t in tensors if t not in names]
+        for sort, some, most in ((kind, ends, _MOST_ENDS), ("port", ports, _MOST_PORTS)):
+            if len(some) > most:
+                card = Card(kind=sort, id=-1, title=f"{len(some):,} {kind}s", rows=[])
+                cards.update(dict.fromkeys(some, self._add(card)))
+                continue
+            for tensor in some:
+                title = names.get(tensor) or self._port_title(kind, tensor)
+                card = tensor_card(sort, title, tensor, self._numbers.tensor(tensor))
+                if sort == "port" and (beyond := self._beyond(kind, tensor)):
+                    card["opens"] = self._outline.home[beyond].index
+                cards[tensor] = self._add(card)
+        return cards
+
+    def _beyond(self, kind: str, tensor: Tensor) -> Node | None:
+        """The node at the far end of an edge that leaves the scene."""
+        if kind == "input":
+            return self._model.graphs[tensor.graph].producer(tensor)
+        return next(user for user in self._graph.consumers(tensor) if user not in self._owner)
+
+    def _port_title(self, kind: str, tensor: Tensor) -> str:
+        node = self._beyond(kind, tensor)
+        word = "from" if kind == "input" else "to"
+        return f"{word} {node.op} #{node.index}" if node else tensor.label
+
+    def _unfold(self, node: Node) -> None:
+        """Give cards to the node's constants and to the nodes that decode them."""
+        operands = summary_of(self._model, node).operands.items()
+        pending = [(role, t, self._owner[node]) for role, t in operands if t and self._is_folded(t)]
+        del pending[_MOST_CONSTANTS:]
+        for role, tensor, user in pending:  # The list grows along each chain of decoders.
+            if tensor not in self._constants:
+                decoder = self._graph.producer(tensor)
+                if decoder is None:
+                    card = tensor_card("constant", role, tensor, self._numbers.tensor(tensor))
+                    self._constants[tensor] = self._add(card)
+                else:
+                    self._constants[tensor] = made = self._add_member(decoder)
+                    pending += [(role, t, made) for t in decoder.inputs if t]
+            self._link(self._constants[tensor], user, tensor)
+
+
+def group_scene(model: Model, group: Group, constants: bool) -> Scene:
+    def make() -> Scene:
+        return Scene(model, group.graph, group.members, constants)
+
+    # The first picture is wanted again and again: by each widget, and by its preview.
+    return model.derived(("first scene", constants), make) if group.index == 0 else make()

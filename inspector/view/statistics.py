@@ -1,0 +1,138 @@
+"""Exact statistics and histograms, in constant memory however large the tensor."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array, Tensor
+from inspector.ir.quantization import integer_range
+
+_BINS = 64
+_CHUNK = 1 << 16
+
+Chunk = tuple[Array, Array | None]
+"""Values, and how often each occurs (None for once)."""
+Range = tuple[float, float]
+
+
+def describe(tensor: Tensor, value: Array) -> dict[str, Any]:
+    """`stored` describes the values as they are; `real`, if quantized, what they stand for."""
+    if value.dtype.kind in "OSUc" or not value.size:
+        return {}
+    whole = value.dtype.kind == "b" or "int" in value.dtype.name
+    counted = _counted(value)
+
+    def stored() -> Iterable[Chunk]:
+        return counted or ((_exact(part), None) for (part,) in _parts(value))
+
+    quantization = tensor.quantization
+    if quantization is None or not whole:
+        return {"stored": _describe(stored, 1.0 if whole else None, None)}
+    low, high = integer_range(value.dtype)
+    found = {"stored": _describe(stored, 1.0, (low, high))}
+    scales, zero_points = quantization.spread(value.shape)
+    ends = [(end - zero_points) * scales.astype(np.float64) for end in (low, high)]
+    representable = float(np.min(ends[0])), float(np.max(ends[1]))
+    exact = np.float32 if value.itemsize <= 2 else np.float64
+    offsets = zero_points.astype(exact)
+
+    def real() -> Iterator[Chunk]:
+        if quantization.per_tensor:
+            yield from ((quantization.dequantize(part), counts) for part, counts in stored())
+        else:
+            for part, scale, offset in _parts(value, scales, offsets):
+                yield np.asarray((part.astype(exact) - offset) * scale, np.float32), None
+
+    step = quantization.scale if quantization.per_tensor and quantization.scale > 0 else None
+    return found | {"real": _describe(real, step, representable)}
+
+
+def _exact(values: Array) -> Array:
+    fits = values.itemsize <= 2 or values.dtype == np.float32
+    return values.astype(np.float32 if fits else np.float64, copy=False)
+
+
+def _parts(*arrays: Array) -> Iterable[tuple[Array, ...]]:
+    if arrays[0].size <= _CHUNK:
+        return [arrays]
+    parts: Any = np.nditer(arrays, ["external_loop", "buffered"], buffersize=_CHUNK)
+    return parts if len(arrays) > 1 else ((part,) for part in parts)
+
+
+def _counted(value: Array) -> list[Chunk]:
+    """A narrow type has few possible values, and counting them is the quickest pass."""
+    patterns = 256**value.itemsize
+    if value.itemsize > 2 or value.size < 2 * patterns:
+        return []
+    bits = np.dtype(f"u{value.itemsize}")
+    counts: Any = sum(
+        np.bincount(p.ravel(), minlength=patterns) for (p,) in _parts(value.view(bits))
+    )
+    present = np.flatnonzero(counts)
+    return [(_exact(present.astype(bits).view(value.dtype)), counts[present])]
+
+
+def _describe(
+    chunks: Callable[[], Iterable[Chunk]], step: float | None, representable: Range | None
+) -> dict[str, Any]:
+    """`step` is the distance between possible values; bins hold a whole number of them."""
+    count = skipped = 0
+    low, high, total = math.inf, -math.inf, 0.0
+    for values, counts, left_out in _finite(chunks()):
+        skipped += left_out
+        if values.size:
+            low, high = min(low, float(values.min())), max(high, float(values.max()))
+            count += values.size if counts is None else int(counts.sum())
+            total += float(values.sum(dtype=np.float64) if counts is None else values @ counts)
+    if not count:
+        return {"count": 0, "notFinite": skipped}
+    start, stop = low, high
+    # A 32-bit bias fills so little of its range that the range would hide it.
+    if representable and representable[1] - representable[0] <= 300 * (high - low or step or 0):
+        start, stop = min(low, representable[0]), max(high, representable[1])
+    bins, width = _BINS, stop / _BINS - start / _BINS or 1.0
+    if step:
+        levels = round((stop - start) / step) + 1
+        together = -(-levels // _BINS)
+        start, width, bins = start - step / 2, together * step, -(-levels // together)
+    mean, squares, zeros, histogram = total / count, 0.0, 0, np.zeros(bins)
+    with np.errstate(all="ignore"):
+        for values, counts, _ in _finite(chunks()):
+            wide = values.astype(np.float64)
+            slots = np.clip(((wide - start) / width).astype(np.intp), 0, bins - 1)
+            histogram += np.bincount(slots, counts, bins)
+            zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (wide == 0))
+            wide -= mean
+            squares += float(wide @ (wide if counts is None else wide * counts))
+    return {
+        "count": count,
+        "notFinite": skipped,
+        "zeros": zeros,
+        "min": low,
+        "max": high,
+        "mean": finite_or_none(mean),
+        "std": finite_or_none(math.sqrt(squares / count)),
+        "histogram": histogram.astype(np.int64).tolist(),
+        "start": start,
+        "width": width,
+        "representable": representable if np.isfinite(representable or 0).all() else None,
+    }
+
+
+def _finite(chunks: Iterable[Chunk]) -> Iterator[tuple[Array, Array | None, int]]:
+    for values, counts in chunks:
+        values = values.ravel()
+        keep = np.isfinite(values)
+        if keep.all():
+            yield values, counts, 0
+        elif counts is None:
+            yield values[keep], None, int(np.count_nonzero(~keep))
+        else:
+            yield values[keep], counts[keep], int(counts[~keep].sum())
+
+
+def finite_or_none(number: float) -> float | None:
+    """JSON has no NaN or infinity."""
+    return number if math.isfinite(number) else None

@@ -1,0 +1,119 @@
+"""The widget: traits for what Python and the page share, messages for everything else."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import anywidget
+import traitlets
+
+from inspector.errors import InspectorError
+from inspector.ir import Node
+from inspector.view import settings
+from inspector.view.replies import Query, Reply, View, pack_replies, reply
+from inspector.view.svg import preview
+from inspector.widgets.running import Runner
+
+
+class Explorer(anywidget.AnyWidget):
+    """A model's graph, to pan, search and click. Made by `model.show()`; every trait is live."""
+
+    _esm = (Path(__file__).parent / "explorer.js").read_text(encoding="utf-8")
+
+    selected = traitlets.Any(None).tag(sync=True)
+    """The node's index, or (graph, index) outside the main graph. Takes a node or a name too."""
+    direction = traitlets.Unicode("TB").tag(sync=True)
+    constants = traitlets.Bool(False).tag(sync=True)
+    overlay = traitlets.Any("").tag(sync=True)
+    """The name of the overlay shown. Takes a `{node: number}` or an Overlay too."""
+    search = traitlets.Unicode("").tag(sync=True)
+    theme = traitlets.Unicode("auto").tag(sync=True)
+    height = traitlets.Int(620, min=200).tag(sync=True)
+
+    # Synced traits are saved in the notebook, so these stay in Python.
+    trace = traitlets.Any(None)
+    overlays: Any = traitlets.Dict()
+    panels: Any = traitlets.Dict()
+
+    # What the page needs while the kernel is busy or gone.
+    _first = traitlets.Bytes().tag(sync=True)
+    _catalog = traitlets.Bytes().tag(sync=True)
+    _extras = traitlets.Bytes().tag(sync=True)
+
+    def __init__(self, view: View, runner: Runner, **traits: Any) -> None:
+        self.model, self._view, self._runner = view.model, view, runner
+        first: list[Query] = [["overview"], ["scene", 0, traits.get("constants", False)]]
+        super().__init__(
+            trace=view.trace,
+            overlays=dict(view.overlays),
+            panels=dict(view.panels),
+            layout={"width": "100%", "min_width": "0"},
+            _first=pack_replies(view, *first),
+            _catalog=pack_replies(view, ["catalog"]),
+            _extras=pack_replies(view, ["extras"]),
+            **traits,
+        )
+        self.on_msg(self._answer)
+
+    @property
+    def selected_node(self) -> Node | None:
+        return None if self.selected is None else self.model.node(self.selected)
+
+    @traitlets.validate("selected")
+    def _check_selected(self, proposal: Mapping[str, Any]) -> settings.Selection:
+        return settings.selection(self.model, proposal["value"])
+
+    @traitlets.validate("direction", "theme")
+    def _check_choice(self, proposal: Mapping[str, Any]) -> str:
+        return settings.choice(proposal["trait"].name, proposal["value"])
+
+    @traitlets.validate("overlay")
+    def _name_overlay(self, proposal: Mapping[str, Any]) -> str:
+        if proposal["value"] is None or isinstance(proposal["value"], str):
+            return proposal["value"] or ""
+        name, self.overlays = settings.named_overlays(proposal["value"], self.overlays)
+        return name
+
+    @traitlets.validate("trace", "overlays", "panels")
+    def _change_view(self, proposal: Mapping[str, Any]) -> Any:
+        """Done while validating, so that a bad value is refused and leaves the view as it was."""
+        name, value = proposal["trait"].name, proposal["value"]
+        if self.comm is not None:
+            view = self._view.but(**{name: value})
+            self._extras, self._view = pack_replies(view, ["extras"]), view
+        return value
+
+    def _answer(self, _: Any, message: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
+        if "query" not in message:
+            return
+        try:
+            answer = self._reply(message["query"], buffers)
+        except Exception as error:  # The page is waiting, and is the only place to say so.
+            text = str(error) if isinstance(error, InspectorError) else repr(error)
+            self.send({"id": message["id"], "error": text})
+        else:
+            self.send({"id": message["id"], "data": answer.data}, list(answer.buffers))
+
+    def _reply(self, query: Query, buffers: Sequence[memoryview]) -> Reply:
+        try:
+            match query:
+                case ["inputs"]:
+                    return Reply(self._runner.describe())
+                case ["run example", index]:
+                    self.trace = self._runner.on_example(index)
+                case ["run file", name, scaling]:
+                    self.trace = self._runner.on_file(name, scaling, bytes(buffers[0]))
+                case _:
+                    return reply(self._view, query)
+        except InspectorError as error:
+            self.trace = error.trace or self.trace  # What ran before the failure is worth seeing.
+            raise
+        return Reply(None)
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> Any:
+        """With a picture, for viewers that run no widgets, such as GitHub."""
+        data, metadata = super()._repr_mimebundle_(**kwargs) or ({}, {})
+        return data | {"image/svg+xml": preview(self.model, self.direction)}, metadata
+
+    def __repr__(self) -> str:
+        return f"<Explorer of {self.model!r}>"

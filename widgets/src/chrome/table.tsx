@@ -1,0 +1,78 @@
+/** A sortable table whose rows link to nodes. Only the rows on screen are in the page. */
+
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { clamp, classes, rounded } from "../format";
+import type { Cell, Section } from "../protocol";
+import { useSession } from "../session";
+
+const ROW_HEIGHT = 24;
+const ROWS_DRAWN = 60;
+
+export type TableData = Pick<Section, "title" | "columns" | "rows" | "nodes">;
+
+const text = (cell: Cell) => (typeof cell === "number" ? rounded(cell) : cell);
+
+export function Table({ data: { title, columns, rows, nodes } }: { data: TableData }) {
+  const { selected, select } = useSession();
+  const scroller = useRef<HTMLDivElement>(null);
+  const [sort, setSort] = useState<{ column: string; sign: number }>();
+  const [scrolled, setScrolled] = useState(0);
+
+  const order = useMemo(() => {
+    const [all, column] = [[...rows.keys()], sort ? columns.indexOf(sort.column) : -1];
+    if (!sort || column < 0) return all;
+    const { compare } = new Intl.Collator("en", { numeric: true });
+    return all.sort((first, second) => {
+      const [a, b] = [rows[first][column], rows[second][column]];
+      if (a === "" || b === "") return Number(a === "") - Number(b === "");
+      return sort.sign * (typeof a === "number" && typeof b === "number" ? a - b : compare(`${a}`, `${b}`));
+    });
+  }, [rows, sort]);
+
+  const shapes = useMemo(() => {
+    const sample = rows.filter((_, at) => at % Math.ceil(rows.length / 200) === 0);
+    return columns.map((name, column) => ({
+      numeric: sample.some((row) => typeof row[column] === "number"),
+      letters: clamp(Math.max(name.length + 2, ...sample.map((row) => text(row[column]).length)), 4, 40),
+    }));
+  }, [rows]);
+
+  const position = selected === null ? -1 : order.findIndex((row) => nodes[row] === selected);
+  useLayoutEffect(() => {
+    const box = scroller.current!;
+    if (position >= 0) box.scrollTop = clamp(box.scrollTop, (position + 2) * ROW_HEIGHT - box.clientHeight, position * ROW_HEIGHT);
+  }, [selected]);
+
+  function onKeyDown(event: KeyboardEvent) {
+    const move = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    const node = move && nodes[order[clamp(position + move, 0, order.length - 1)]];
+    if (typeof node !== "number") return;
+    event.preventDefault();
+    select(node);
+  }
+
+  const first = clamp(Math.floor(scrolled / ROW_HEIGHT) - 5, 0, Math.max(0, order.length - ROWS_DRAWN));
+  const grid = `grid-template-columns:${shapes.map(({ letters }) => `${Math.round(7.4 * letters + 18)}px`).join(" ")} 1fr`;
+  const align = (column: number) => classes(shapes[column].numeric && "gi-number");
+  return (
+    <div ref={scroller} class="gi-table" role="grid" aria-label={title} aria-rowcount={rows.length + 1} tabIndex={0} onKeyDown={onKeyDown} onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}>
+      <div role="row" class="gi-columns" style={grid}>
+        {columns.map((column, at) => {
+          const sign = sort?.column === column ? sort.sign : 0;
+          return (
+            <div role="columnheader" class={align(at)} aria-sort={sign ? (sign > 0 ? "ascending" : "descending") : undefined}>
+              <button type="button" onClick={() => setSort({ column, sign: sign ? -sign : shapes[at].numeric ? -1 : 1 })}>{column}</button>
+            </div>
+          );
+        })}
+      </div>
+      <div style={`height:${order.length * ROW_HEIGHT}px;padding-top:${first * ROW_HEIGHT}px`}>
+        {order.slice(first, first + ROWS_DRAWN).map((row) => (
+          <div key={row} role="row" style={grid} aria-selected={selected !== null && nodes[row] === selected} onClick={() => nodes[row] !== null && select(nodes[row])}>
+            {rows[row].map((cell, at) => <div role="gridcell" class={align(at)} title={`${cell}`}>{text(cell)}</div>)}
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,77 @@
+/** The whole explorer: a toolbar, the graph over a drawer of tables, and the side panel. */
+
+import { useRef, useState } from "preact/hooks";
+import { useReply, Waiting } from "./asking";
+import { Drawer } from "./chrome/drawer";
+import { InputPicker, useRunner } from "./chrome/runner";
+import { Toolbar } from "./chrome/toolbar";
+import { Canvas } from "./graph/canvas";
+import { Details } from "./panel/details";
+import type { Host, Overview } from "./protocol";
+import { SessionContext, useNewSession, useRevision } from "./session";
+import { usePageTheme } from "./theme";
+
+export function Explorer({ host }: { host: Host }) {
+  const root = useRef<HTMLDivElement>(null);
+  const revision = useRevision(host);
+  const pageTheme = usePageTheme(root);
+  const asked = useReply(host, ["overview"]);
+  const [drawn, setDrawn] = useState(false);
+  const theme = host.get("theme");
+
+  function onKeyDown(event: KeyboardEvent) {
+    // Keys pressed here are not the notebook's commands.
+    event.stopPropagation();
+    if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+    event.preventDefault();
+    root.current!.querySelector<HTMLInputElement>(".gi-search input")?.select();
+  }
+
+  return (
+    <div
+      ref={root}
+      class="gi tex2jax_ignore mathjax_ignore"
+      style={{ height: host.get("height") ? `${host.get("height")}px` : "100%" }}
+      data-state={drawn ? "drawn" : "loading"}
+      data-theme={theme === "auto" ? pageTheme : theme}
+      data-lm-suppress-shortcuts="true"
+      onKeyDown={onKeyDown}
+    >
+      {asked.reply ? (
+        <Workspace {...{ host, revision, drawn }} overview={asked.reply.data} onDrawn={() => setDrawn(true)} />
+      ) : (
+        <Waiting host={host} asked={asked} />
+      )}
+    </div>
+  );
+}
+
+interface WorkspaceProps {
+  host: Host;
+  overview: Overview;
+  revision: number;
+  drawn: boolean;
+  onDrawn(): void;
+}
+
+function Workspace({ host, overview, revision, drawn, onDrawn }: WorkspaceProps) {
+  const session = useNewSession(host, overview, revision, drawn);
+  const runner = useRunner(host);
+  const [tab, setTab] = useState<string | null>(null);
+  return (
+    <SessionContext.Provider value={session}>
+      <Toolbar tab={tab} setTab={setTab} runner={runner} />
+      <div class="gi-body" {...runner.dropTarget}>
+        <div class="gi-main">
+          <div class="gi-stage">
+            {session.scene && <Canvas scene={session.scene} onDrawn={onDrawn} />}
+            <Waiting host={host} asked={session.askedScene} />
+            {runner.isOpen && <InputPicker runner={runner} />}
+          </div>
+          {tab !== null && session.catalog && <Drawer tab={tab} />}
+        </div>
+        <Details />
+      </div>
+    </SessionContext.Provider>
+  );
+}

@@ -1,0 +1,158 @@
+/** The graph: what is highlighted, and what the pointer and the keys do. */
+
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { IconButton } from "../chrome/icons";
+import { classes, count } from "../format";
+import type { Scene } from "../protocol";
+import { useSession } from "../session";
+import { CardView, EdgeLabels, Edges, routePath } from "./drawing";
+import { Minimap } from "./minimap";
+import { cardFinder, firstCard, step } from "./navigation";
+import { Legend } from "./overlay";
+import { Viewport } from "./viewport";
+
+const ZOOM_STEP = 1.4;
+const PANS: Record<string, [number, number]> = { ArrowLeft: [80, 0], ArrowRight: [-80, 0], ArrowUp: [0, 80], ArrowDown: [0, -80] };
+const HELP =
+  "Drag to pan; Ctrl+wheel or pinch to zoom.\nArrows follow edges; Shift+arrows pan.\n" +
+  "Enter opens a group; Backspace leaves it.\n/ searches; + and − zoom; 0 fits; Escape deselects.";
+
+export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
+  const session = useSession();
+  const { host, catalog, selected, inspected, paint, search, overview } = session;
+  const [frame, world] = [useRef<HTMLDivElement>(null), useRef<HTMLDivElement>(null)];
+  const [viewport, setViewport] = useState<Viewport>();
+  const direction = host.get("direction");
+  const layout = scene.layouts[direction];
+
+  const finder = useMemo(() => cardFinder(scene, catalog), [scene, catalog]);
+  const current = (inspected ? finder.of(inspected.kind, inspected.id) : undefined) ?? (selected === null ? undefined : finder.ofNode(selected));
+  const swatches = useMemo(() => scene.cards.map((card) => paint?.of(card)), [scene, paint]);
+  const fills = useMemo(
+    () => scene.cards.map((card, at) => (paint ? swatches[at]?.fill : overview.colours[card.family ?? card.mix?.[0][0] ?? ""]) ?? ""),
+    [swatches],
+  );
+  const matches = useMemo(() => {
+    if (!search.matches) return undefined;
+    const counts = scene.cards.map(() => 0);
+    for (const at of search.matches.map(finder.ofNode)) if (at !== undefined) counts[at]++;
+    return counts;
+  }, [finder, search.matches]);
+
+  const roles = new Map<number | undefined, string>();
+  const touching = scene.links.flatMap(([source, target], at) => {
+    if (source !== current && target !== current) return [];
+    const role = target === current ? "producer" : "consumer";
+    roles.set(target === current ? source : target, role);
+    return <path class={`gi-${role}`} d={routePath(layout.routes[at], direction)} />;
+  });
+  roles.set(current, "selected");
+
+  useLayoutEffect(() => {
+    const made = new Viewport(frame.current!, world.current!, host.fillsPage);
+    setViewport(made);
+    return made.dispose;
+  }, []);
+  const framed = useRef<unknown>(null);
+  useLayoutEffect(() => {
+    if (!viewport) return;
+    const isNew = framed.current !== layout;
+    const key = `${scene.group} ${scene.cards.length} ${direction}`;
+    if (isNew) viewport.show(key, layout, direction, layout.boxes[firstCard(scene)] ?? [0, 0, 0, 0]);
+    viewport.reveal(current === undefined ? undefined : layout.boxes[current], !isNew);
+    // A task queued from an animation frame runs once that frame is painted.
+    if (!framed.current) requestAnimationFrame(() => setTimeout(onDrawn));
+    framed.current = layout;
+  }, [viewport, layout, current]);
+
+  function choose(at: number | undefined) {
+    const card = at === undefined ? undefined : scene.cards[at];
+    session.select(card?.kind === "node" ? card.id : null);
+    if (card && card.kind !== "node") session.inspect({ kind: card.kind === "group" ? "group" : "tensor", id: card.id });
+  }
+
+  function open(at: number | undefined) {
+    const opens = at === undefined ? undefined : scene.cards[at].opens;
+    if (opens !== undefined) session.open(opens);
+  }
+
+  function leave() {
+    const outer = scene.trail.at(-2);
+    if (!outer) return;
+    session.open(outer[0]);
+    if (selected === null && scene.group !== scene.graph) session.inspect({ kind: "group", id: scene.group });
+  }
+
+  function onClick(event: MouseEvent) {
+    const [opens, tensor] = [numberAt(event, "opens"), numberAt(event, "tensor")];
+    frame.current!.focus({ preventScroll: true });
+    if (opens !== undefined) return session.open(opens);
+    choose(numberAt(event, "card"));
+    if (tensor !== undefined) session.inspect({ kind: "tensor", id: tensor });
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    const { key } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || !scene.cards.length) return;
+    if (key in PANS && event.shiftKey) viewport!.panBy(...PANS[key]);
+    else if (key in PANS) choose(current === undefined ? firstCard(scene) : (step(scene, direction, current, key) ?? current));
+    else if (key === "Home") choose(firstCard(scene));
+    else if (key === "Enter") open(current);
+    else if (key === "Backspace") leave();
+    else if (key === "Escape") choose(undefined);
+    else if (key === "+" || key === "=") viewport!.zoomBy(ZOOM_STEP);
+    else if (key === "-") viewport!.zoomBy(1 / ZOOM_STEP);
+    else if (key === "0") viewport!.fit();
+    else return;
+    event.preventDefault();
+  }
+
+  const tags = scene.cards.map((card, at) => {
+    const found = card.kind === "group" && matches?.[at] ? `${count(matches[at])} found` : undefined;
+    const [left, top, width] = layout.boxes[at];
+    const text = found ?? swatches[at]?.text;
+    return text && <div class="gi-tag" style={`left:${left + width - 146}px;top:${top - 16}px`}>{text}</div>;
+  });
+
+  return (
+    <>
+      <div
+        ref={frame}
+        class="gi-canvas"
+        tabIndex={0}
+        role="application"
+        aria-label={`Graph. ${HELP}`}
+        data-direction={direction}
+        onClick={onClick}
+        onDblClick={(event) => open(numberAt(event, "card"))}
+        onKeyDown={onKeyDown}
+      >
+        <div ref={world} class="gi-world">
+          <div key={`${scene.group} ${scene.cards.length}`} class={classes(paint && "gi-painted")}>
+            <Edges {...{ scene, layout, direction }} />
+            <svg class="gi-edges gi-touching" width={layout.width} height={layout.height} aria-hidden="true">{touching}</svg>
+            <EdgeLabels {...{ scene, layout, direction }} />
+            {scene.cards.map((card, at) => (
+              <CardView card={card} at={at} box={layout.boxes[at]} colours={overview.colours} role={roles.get(at)} matches={matches?.[at]} swatch={swatches[at]} />
+            ))}
+            {tags}
+          </div>
+        </div>
+      </div>
+      {viewport && <Minimap {...{ layout, fills, viewport }} />}
+      {paint && <Legend paint={paint} />}
+      <div class="gi-zoom gi-floating">
+        <IconButton icon="plus" label="Zoom in" onClick={() => viewport!.zoomBy(ZOOM_STEP)} />
+        <IconButton icon="minus" label="Zoom out" onClick={() => viewport!.zoomBy(1 / ZOOM_STEP)} />
+        <IconButton icon="fit" label="Fit the graph" onClick={() => viewport!.fit()} />
+        <span class="gi-help" tabIndex={0} role="note" aria-label="Keys">?<span class="gi-floating">{HELP}</span></span>
+      </div>
+    </>
+  );
+}
+
+/** The number in the nearest `data-` attribute of this name. */
+function numberAt(event: Event, name: string): number | undefined {
+  const value = (event.target as Element).closest<HTMLElement>(`[data-${name}]`)?.dataset[name];
+  return value === undefined ? undefined : Number(value);
+}

@@ -1,0 +1,54 @@
+/** The report's host: every reply is in the page, and only those asked for are inflated. */
+
+import { mount } from "../mount";
+import type { Host, Query, Settings } from "../protocol";
+import { fromBase64, inflate, lookUp } from "./packs";
+
+const element = document.getElementById("explorer")!;
+const settings: Settings = JSON.parse(element.dataset.settings!);
+const listeners = new Set<(stale: boolean) => void>();
+const packs = new Map<string, Promise<unknown>>();
+// Only the first pack comes before this script, so that the picture need not wait for the rest.
+const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
+
+function pack<T>(name: string): Promise<T> {
+  const text = () => document.getElementById(`pack-${name}`)!.textContent!;
+  if (!packs.has(name)) packs.set(name, inflate(fromBase64(text())));
+  return packs.get(name) as Promise<T>;
+}
+
+function whyMissing([kind]: Query): string {
+  if (kind === "scene") return "This view was left out to keep the report within its size budget.";
+  return "This report does not hold these values. The end of the page lists what it holds.";
+}
+
+function selectFromAddress() {
+  const [, graph, index] = /^#node=(?:(\d+):)?(\d+)$/.exec(location.hash) ?? [];
+  if (index) host.set("selected", Number(graph) ? [Number(graph), Number(index)] : Number(index));
+}
+
+const host: Host = {
+  live: false,
+  fillsPage: self === top,
+  async ask(query) {
+    const early = lookUp(await pack("first"), query);
+    if (early) return early;
+    await parsed;
+    const name = (await pack<Record<string, string>>("directory"))[JSON.stringify(query)];
+    if (name === undefined) throw new Error(whyMissing(query));
+    return lookUp(await pack(name), query)!;
+  },
+  get: (name) => settings[name],
+  set(name, value) {
+    settings[name] = value;
+    listeners.forEach((listener) => listener(false));
+  },
+  watch(listener) {
+    listeners.add(listener);
+    return () => listeners.delete(listener);
+  },
+};
+
+selectFromAddress();
+addEventListener("hashchange", selectFromAddress);
+mount(element, host);

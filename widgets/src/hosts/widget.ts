@@ -1,0 +1,89 @@
+/** The anywidget host. One module may serve many widgets, so nothing is kept at module level. */
+
+import { mount } from "../mount";
+import type { Host, Kind, Query, Reply, Settings } from "../protocol";
+import { inflate, lookUp, type Pack } from "./packs";
+
+type Binary = DataView | ArrayBuffer;
+type Message = { id: string; data?: unknown; error?: string };
+
+interface WidgetModel {
+  get(name: string): unknown;
+  set(name: string, value: unknown): void;
+  save_changes(): void;
+  send(content: unknown, callbacks?: unknown, buffers?: ArrayBuffer[]): void;
+  on(event: string, listener: (...values: never[]) => void): void;
+  off(event: string, listener: (...values: never[]) => void): void;
+}
+
+const SETTINGS: (keyof Settings)[] = ["selected", "direction", "constants", "overlay", "search", "theme", "height"];
+const PACKS: Partial<Record<Kind, string>> = { overview: "_first", scene: "_first", catalog: "_catalog", extras: "_extras" };
+
+/** A copy of its own, aligned for any typed array. Hosts differ in what they deliver. */
+function toBuffer(binary: Binary): ArrayBuffer {
+  if (!ArrayBuffer.isView(binary)) return binary;
+  return new Uint8Array(binary.buffer, binary.byteOffset, binary.byteLength).slice().buffer;
+}
+
+function render({ model, el }: { model: WidgetModel; el: HTMLElement }): () => void {
+  const packs = new Map<string, Promise<Pack>>();
+  const waiting = new Map<string, (message: Message, buffers: Binary[]) => void>();
+  // Every view of the widget hears every reply.
+  const viewId = Math.random().toString(36).slice(2);
+  let requests = 0;
+
+  function receive(message: Message, buffers: Binary[] = []) {
+    waiting.get(message.id)?.(message, buffers);
+    waiting.delete(message.id);
+  }
+
+  async function packed<K extends Kind>(query: Query<K>) {
+    const trait = PACKS[query[0]];
+    if (!trait) return undefined;
+    if (!packs.has(trait)) packs.set(trait, inflate(toBuffer(model.get(trait) as Binary)));
+    return lookUp(await packs.get(trait)!, query);
+  }
+
+  function request<K extends Kind>(query: Query<K>, buffers: ArrayBuffer[]) {
+    return new Promise<Reply<K>>((resolve, reject) => {
+      const id = `${viewId}-${requests++}`;
+      waiting.set(id, ({ data, error }, received) => {
+        if (error !== undefined) reject(new Error(error));
+        else resolve({ data: data as Reply<K>["data"], buffers: received.map(toBuffer) });
+      });
+      model.send({ id, query }, undefined, buffers);
+    });
+  }
+
+  const host: Host = {
+    live: true,
+    fillsPage: false,
+    ask: async (query, buffers = []) => (await packed(query)) ?? request(query, buffers),
+    get: (name) => (model.get(name) ?? null) as never,
+    set(name, value) {
+      model.set(name, value);
+      model.save_changes();
+    },
+    watch(changed) {
+      const listeners = SETTINGS.map((name): [string, () => void] => [`change:${name}`, () => changed(false)]);
+      listeners.push([
+        "change:_extras",
+        () => {
+          packs.delete("_extras");
+          changed(true);
+        },
+      ]);
+      for (const [event, listener] of listeners) model.on(event, listener);
+      return () => listeners.forEach(([event, listener]) => model.off(event, listener));
+    },
+  };
+
+  model.on("msg:custom", receive);
+  const unmount = mount(el, host);
+  return () => {
+    unmount();
+    model.off("msg:custom", receive);
+  };
+}
+
+export default { render };

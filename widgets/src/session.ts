@@ -1,0 +1,85 @@
+/** The state of one explorer, and the things that a user can do to it. */
+
+import { createContext } from "preact";
+import { useContext, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useReply } from "./asking";
+import { Catalog, selectedNode, selection } from "./catalog";
+import { paintOverlay } from "./graph/overlay";
+import type { Extras, Host, Overview } from "./protocol";
+
+/** What the side panel shows in place of the selected node. */
+export type Inspected = { kind: "tensor" | "group"; id: number } | null;
+
+const NO_EXTRAS: Extras = { run: null, overlays: [], panels: [] };
+
+/** Renders again on any change in the host. Counts the times that its replies went stale. */
+export function useRevision(host: Host): number {
+  const [{ revision }, setState] = useState({ revision: 0 });
+  useLayoutEffect(() => host.watch((stale) => setState((old) => ({ revision: old.revision + Number(stale) }))), []);
+  return revision;
+}
+
+function useSearch(catalog: Catalog | undefined, text: string) {
+  const [isRegex, setRegex] = useState(false);
+  const found = useMemo(() => {
+    try {
+      return { matches: catalog && text.trim() ? catalog.search(text, isRegex) : null, invalid: false };
+    } catch {
+      return { matches: null, invalid: true };
+    }
+  }, [catalog, text, isRegex]);
+  return { ...found, isRegex, setRegex };
+}
+
+export function useNewSession(host: Host, overview: Overview, revision: number, drawn: boolean) {
+  const [group, setGroup] = useState(0);
+  const [inspected, inspect] = useState<Inspected>(null);
+  const askedScene = useReply(host, ["scene", group, host.get("constants")]);
+  const extras = useReply(host, ["extras"], revision).reply?.data ?? NO_EXTRAS;
+  // The catalog is large, and the first picture does without it.
+  const askedCatalog = useReply(host, drawn ? ["catalog"] : null);
+  const catalogData = askedCatalog.reply?.data;
+  const catalog = useMemo(() => catalogData && new Catalog(catalogData, overview), [catalogData]);
+  const selected = selectedNode(overview, host.get("selected"));
+  const overlay = extras.overlays.find(({ name }) => name === host.get("overlay"));
+
+  function reveal(node: number | null) {
+    if (node === null) return;
+    inspect(null);
+    if (catalog) setGroup(catalog.nodes[node].group);
+  }
+  useLayoutEffect(() => reveal(selected), [selected, catalog]);
+
+  return {
+    host,
+    overview,
+    revision,
+    askedScene,
+    askedCatalog,
+    scene: askedScene.reply?.data,
+    catalog,
+    extras,
+    selected,
+    inspected,
+    inspect,
+    traced: useMemo(() => new Set(extras.run?.tensors), [extras]),
+    paint: useMemo(() => overlay && paintOverlay(overlay, catalog), [overlay, catalog]),
+    search: useSearch(catalog, host.get("search")),
+    select(node: number | null) {
+      inspect(null);
+      reveal(node);
+      host.set("selected", selection(overview, node));
+    },
+    /** Shows a group, or a whole graph: the graphs are the first groups. */
+    open(next: number) {
+      inspect(null);
+      setGroup(next);
+    },
+  };
+}
+
+export type Session = ReturnType<typeof useNewSession>;
+export const SessionContext = createContext<Session | null>(null);
+export const useSession = () => useContext(SessionContext)!;
+/** For the parts that are rendered only once the catalog is there. */
+export const useCatalog = () => useSession().catalog!;

@@ -1,5 +1,6 @@
 """Ops that keep every element and change only the shape or the order."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,10 @@ class Reshape(Rearrangement):
         dims = integers(shape) if self.shape is None else self.shape
         if min(dims, default=0) < -1:
             raise ModelError(f"{list(dims)} is not a shape")
+        if 0 in dims and -1 in dims:
+            # Any size would fit, so LiteRT works it out from the dims that are not 0.
+            rest = math.prod(filter(None, values.shape)) // -math.prod(filter(None, dims))
+            dims = [rest if dim == -1 else dim for dim in dims]
         return values.reshape(dims)
 
     def shapes(self, *inputs: Operand | None) -> list[Shape] | None:

@@ -12,7 +12,7 @@ from inspector.ops.resize import Grid, ResizeLinear
 from tests.support.judge import assert_matches, random_inputs
 from tests.support.moving import ints, like
 from tests.support.oracles import reference
-from tests.support.tflite_builder import T, const, single
+from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
 MATRIX, IMAGE = T((3, 4)), T((1, 2, 2, 4))
 BYTES = T((1, 2, 1, 1), "int8", scale=0.5, zero_point=3)
@@ -113,6 +113,25 @@ def test_what_only_micro_runs():
     assert_matches(
         single("ZEROS_LIKE", [BYTES], like(BYTES, BYTES.shape)), arithmetics=["tflite-micro"]
     )
+
+
+@pytest.mark.parametrize(
+    ("code", "inputs"),
+    [
+        ("RESHAPE", [T((0, 4)), ints([0, -1])]),
+        ("RESHAPE", [T((0, 4)), ints([0, 2, -1])]),
+        ("RESHAPE", [T((0, 4)), ints([-1, 2])]),
+        ("PAD", [T((0, 4)), ints([[1, 1], [0, 0]])]),
+        ("TILE", [T((0, 4)), ints([2, 2])]),
+        ("GATHER_ND", [MATRIX, T((0, 1), "int32")]),
+        ("EMBEDDING_LOOKUP", [T((0,), "int32"), const(np.int8([[1, 2]]), scale=1)]),
+    ],
+)
+def test_empty_tensors(code, inputs):
+    """LiteRT does not hand out an empty tensor, so its shape is read instead."""
+    result = T()
+    measure = Op("SHAPE", [result], [T((2,), "int32")], "ShapeOptions", {"out_type": 2})
+    assert_matches(build(Graph([Op(code, inputs, [result]), measure])), arithmetics=["litert"])
 
 
 NIBBLES = const([[1, -2, 3, 4], [3, 4, -8, 7]], "int4", scale=0.5)

@@ -1,6 +1,6 @@
 """A progress bar that appears only once the work has taken a while."""
 
-from time import monotonic
+from time import perf_counter
 from typing import Any, Self
 
 _QUIET_SECONDS = 2.0
@@ -12,7 +12,8 @@ class Progress:
         self._title = title
         self._total = total
         self._done = 0
-        self._due = monotonic() + _QUIET_SECONDS
+        self.due = perf_counter() + _QUIET_SECONDS
+        """A hot loop can skip `update` until the clock passes this."""
         self._bar: Any = None
 
     def __enter__(self) -> Self:
@@ -21,9 +22,9 @@ class Progress:
     def update(self, done: int | None = None) -> None:
         """Say how much is done, or with None only that the work goes on."""
         self._done = self._done if done is None else done
-        if monotonic() < self._due:
+        if perf_counter() < self.due:
             return
-        self._due = monotonic() + _REFRESH_SECONDS
+        self.due = perf_counter() + _REFRESH_SECONDS
         self._bar = self._bar or self._start()
         self._bar.update(self._bar.task_ids[0], completed=self._done, refresh=True)
 

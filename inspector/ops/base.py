@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
@@ -43,6 +43,8 @@ class Site:
 
     node: Node
     arithmetic: Arithmetic = Arithmetic.LITERT
+    notes: list[str] = field(default_factory=list)
+    """An op adds a line here when it reproduces a surprising thing that the runtime does."""
 
     @property
     def micro(self) -> bool:
@@ -176,7 +178,7 @@ def reserve(shape: Sequence[int], dtype: Any) -> None:
 
 
 def while_unchanged(derive: Callable[..., T]) -> Callable[..., T]:
-    """Remember `derive`'s result for as long as it is called with the very same arrays.
+    """Remember `derive`'s result for as long as it is called with the same arrays and shapes.
 
     A run's arrays are read-only, so this rearranges constant weights once, and is still right
     for weights that are computed, replaced or being trained.
@@ -186,12 +188,13 @@ def while_unchanged(derive: Callable[..., T]) -> Callable[..., T]:
     def remembered(*arrays: Any) -> T:
         nonlocal last
         seen = last
-        if seen is None or any(map(_differs, seen[0], arrays)):
-            seen = last = arrays, derive(*arrays)
+        if seen is not None:
+            for old, new in zip(seen[0], arrays):  # noqa: B905
+                if old is not new and (type(new) is not tuple or old != new):
+                    break
+            else:
+                return seen[1]
+        seen = last = arrays, derive(*arrays)
         return seen[1]
 
     return remembered
-
-
-def _differs(old: Any, new: Any) -> bool:
-    return old != new if isinstance(new, tuple) else old is not new

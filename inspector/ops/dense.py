@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
-from inspector.ops.base import Operand, Product, Site, reserve
+from inspector.ops.base import Kernel, Operand, Product, Site, reserve
 from inspector.ops.hybrid import QuantizedRows, quantize_rows
-from inspector.ops.requantize import Rounding
+from inspector.ops.requantize import Requantizer, Rounding
 from inspector.ops.weighted import Summation, Weighted
 from inspector.ops.window import centered
 
@@ -50,10 +50,6 @@ class FullyConnected(Weighted):
 
     def rounding(self, site: Site) -> Rounding:
         return super().rounding(site) if site.micro else Rounding.DOUBLE
-
-    def multiplies_scales_in_float32(self, site: Site) -> bool:
-        quantization = site.input(1).quantization
-        return site.micro and quantization is not None and quantization.per_tensor
 
     def shapes(self, *inputs: Operand | None) -> list[Shape]:
         x, weights, _, _ = self.operands(inputs)
@@ -109,8 +105,25 @@ class MatrixProduct(Weighted):
         steps, scales = quantize_rows(self._left(x), self.asymmetric_inputs)
         return QuantizedRows(self._left(steps), scales)
 
-    def multiplies_scales_in_float32(self, site: Site) -> bool:
-        return True
+    def prepare(self, site: Site) -> Kernel:
+        if site.input().dtype == site.input(1).dtype == np.int8 and site.output().dtype == np.int32:
+            # LiteRT gives the bare sums here, with no zero points and no scaling.
+            return lambda x, y: self.forward(x.astype(np.float64), y).astype(np.int32)
+        return super().prepare(site)
+
+    def requantizer(self, site: Site, channels: int) -> Requantizer:
+        rule = super().requantizer(site, channels)
+        left, right, output = site.input(0), site.input(1), site.output()
+        per_channel = right.quantization is not None and not right.quantization.per_tensor
+        if per_channel and not site.micro:
+            site.notes.append(
+                f"{site.node.label}: LiteRT takes per-channel scales for a scale of 0 here, "
+                "so every output is the zero point. Quantize these weights per tensor."
+            )
+            return replace(rule, ratio=np.zeros(channels))
+        if per_channel or not left.dtype == right.dtype == output.dtype:
+            raise site.unsupported()
+        return rule
 
     def shapes(self, *inputs: Operand | None) -> list[Shape]:
         left, right, _, _ = self.operands(inputs)

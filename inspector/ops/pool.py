@@ -40,8 +40,10 @@ class Pool(Op):
         output = affine(site.output())
         if site.input().dtype != output.dtype or output.dtype.itemsize > 2:
             raise site.unsupported()
-        low, high = np.array(self.activation.stored_range(output), output.dtype)
-        return lambda x: self._pooled(x).clip(low, high)
+        clamp = self.activation.stored_range(output)
+        if clamp == integer_range(output.dtype):
+            return self._pooled
+        return lambda x: self._pooled(x).clip(*clamp)
 
     def shapes(self, x: Operand) -> list[Shape]:  # type: ignore[override]
         placement = self.window.place(spatial_dims(x.shape, self.channels_first), self.size)
@@ -72,7 +74,9 @@ class AveragePool(Pool):
             return sums / cells_inside(placement).astype(x.dtype)
         sums = _reduce(np.add, placement.pad(x, np.int32), placement)
         counts = cells_inside(placement)
-        return (np.sign(sums) * ((abs(sums) + counts // 2) // counts)).astype(x.dtype)
+        # Exact: a quotient of int32 values that is not a tie is far from one, for a double.
+        means = sums / counts
+        return (means + np.copysign(0.5, means)).astype(x.dtype)
 
 
 @dataclass(frozen=True)

@@ -74,10 +74,6 @@ class Weighted(Op):
         )
         return Rounding.FIXED_POINT if narrow else Rounding.WIDE_FIXED_POINT
 
-    def multiplies_scales_in_float32(self, site: Site) -> bool:
-        """The runtimes' per-tensor code does; their per-channel code uses doubles."""
-        return site.input(self.slots[0]).dtype == np.uint8
-
     def operands(self, inputs: Sequence[Any]) -> tuple[Any, Any, Any, Any]:
         """The input, weights, bias and sizing operand, with None for any that is absent."""
         x, weights, bias = self.slots
@@ -91,7 +87,8 @@ class Weighted(Op):
     def prepare(self, site: Site) -> Kernel:
         x, weights = site.input(self.slots[0]), site.input(self.slots[1])
         integer_weights = weights.type_name in _INTEGER_WEIGHTS and weights.quantization is not None
-        if not site.quantized and (x.dtype.kind == "f") == (weights.dtype.kind == "f"):
+        alike = x.dtype.kind == weights.dtype.kind and x.dtype == site.output().dtype
+        if alike and not site.quantized:
             build = partial(self._float_layer, x.dtype)
         elif integer_weights and x.dtype == np.float32 and weights.bits <= 8:
             build = partial(self._hybrid_layer, site)
@@ -193,9 +190,7 @@ class Weighted(Op):
 
     def requantizer(self, site: Site, channels: int) -> Requantizer:
         source, output = affine(site.input(self.slots[0])), affine(site.output())
-        precision = np.float32 if self.multiplies_scales_in_float32(site) else np.float64
-        product = self.weight_scales(site, channels).astype(precision) * source.scale
-        ratio = product.astype(np.float64) / output.scale
+        ratio = self.weight_scales(site, channels).astype(np.float64) * source.scale / output.scale
         return Requantizer(ratio, self.rounding(site), output, self.activation.stored_range(output))
 
 

@@ -1,6 +1,6 @@
 """The loop that takes a graph's steps. It names no op."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.display.progress import Progress
 from inspector.errors import InspectorError, LimitError, ModelError, RunError, UnsupportedError
 from inspector.ir import Array, Model, Node, Tensor, read_only
 from inspector.limits import limits
@@ -50,15 +51,16 @@ class Execution:
         self,
         model: Model,
         settings: Settings,
-        on_step: Callable[[Node], None] | None = None,
+        progress: Progress | None = None,
         earlier: Values | None = None,
     ) -> None:
         self.resources = dict(settings.state)
         self.frames: list[Frame] = []
         self.seconds: dict[Node, float] = {}
+        self.notes: dict[str, None] = {}
         self._model = model
         self._settings = settings
-        self._on_step = on_step
+        self._progress = progress
         self._earlier = earlier or {}
         self._callers: list[Node] = []
         self._iterations = 0
@@ -94,6 +96,7 @@ class Execution:
         try:
             self._take_steps(plan, plan.steps if everything else plan.unfolded_steps(), values)
         finally:
+            self.notes.update(dict.fromkeys(plan.notes))
             self.resources.update((tensor.key, values[tensor]) for tensor in plan.variables)
         outputs = [self._value(plan, values, tensor) for tensor in plan.graph.outputs]
         if settings.keep is not None and frame.caller is not None:
@@ -103,76 +106,75 @@ class Execution:
         return outputs
 
     def _take_steps(self, plan: Plan, steps: list[Step], values: Values) -> None:
-        settings, seconds = self._settings, self.seconds
+        settings, seconds, progress = self._settings, self.seconds, self._progress
+        take = self._take_with_replacements if settings.replaced else self._take
+        started = perf_counter()
         for step in steps:
             node = step.node
-            started = perf_counter()
             try:
-                self._take_step(plan, step, values)
+                take(plan, step, values)
             except _ReachedUntil:
                 raise
             except Exception as error:
                 if getattr(error, "node", None) is not None:
                     raise  # A node in a called graph has the blame already.
                 raise _blame(node, error) from error
+            finished = perf_counter()
             if not step.constant:
-                seconds[node] = seconds.get(node, 0.0) + perf_counter() - started
+                seconds[node] = seconds.get(node, 0.0) + finished - started
+            started = finished
             if node is settings.until:
                 raise _ReachedUntil
             if settings.keep is not None:
                 for tensor in plan.last_uses.get(step, ()):
                     if tensor not in settings.keep and tensor not in plan.constants:
                         self._bytes -= getattr(values.pop(tensor, None), "nbytes", 0)
-            if self._on_step is not None:
-                self._on_step(node)
+            if progress is not None and finished > progress.due:
+                progress.update(None if self._callers else node.index + 1)
 
-    def _take_step(self, plan: Plan, step: Step, values: Values) -> None:
-        node, replaced = step.node, self._settings.replaced
-        if replaced and node.outputs and all(tensor in replaced for tensor in step.results):
-            return  # This is how a run gets past an op that has no kernel.
+    def _take(self, plan: Plan, step: Step, values: Values) -> None:
         try:
-            inputs = [values[tensor] for tensor in node.inputs]
+            inputs = [*map(values.__getitem__, step.node.inputs)]
         except KeyError:
-            inputs = [self._value(plan, values, tensor) for tensor in node.inputs]
-        results = self._known_results(plan, step, inputs) if replaced else None
-        if results is None:
-            results = self._compute(plan, step, inputs)
-        for tensor, result in zip(step.results, results, strict=True):
-            if tensor.is_variable or tensor not in replaced:
-                values[tensor] = result
-
-    def _known_results(self, plan: Plan, step: Step, inputs: list[Any]) -> list[Array] | None:
-        """What an earlier run computed from the very same arrays."""
-        for known in (plan.constants, self._earlier) if step.pure else ():
-            same = all(
-                known.get(t) is value for t, value in zip(step.node.inputs, inputs, strict=True)
-            )
-            if same and all(tensor in known for tensor in step.results):
-                return [known[tensor] for tensor in step.results]
-        return None
-
-    def _compute(self, plan: Plan, step: Step, inputs: list[Any]) -> list[Array]:
+            inputs = [self._value(plan, values, tensor) for tensor in step.node.inputs]
         kernel = step.kernel or plan.kernel(step)
-        if step.op.uses_context:  # type: ignore[union-attr]
+        if step.uses_context:
             self._callers.append(step.node)
-            try:
-                raw = kernel(self, *inputs)
-            finally:
-                self._callers.pop()
+            results = kernel(self, *inputs)
+            self._callers.pop()
         else:
-            raw = kernel(*inputs)
-        raw = raw if isinstance(raw, tuple) else (raw,)
-        if len(raw) != len(step.results):
-            raise ModelError(f"it gives {len(raw)} results, but the file lists {len(step.results)}")
-        results = list(map(_as_stored, step.results, raw))
-        if step.constant and not self._settings.replaced:
-            plan.constants.update(zip(step.results, results, strict=True))
-        else:
-            for result in results:
+            results = kernel(*inputs)
+        results = results if isinstance(results, tuple) else (results,)
+        if len(results) != len(step.results):
+            raise ModelError(f"it gives {len(results)} results, not {len(step.results)}")
+        for tensor, result in zip(step.results, results):  # noqa: B905
+            if type(result) is not np.ndarray or result.dtype is not tensor.dtype:
+                result = _as_stored(tensor, result)
+            result.setflags(write=False)
+            values[tensor] = result
+            if step.constant and not self._settings.replaced:
+                plan.constants[tensor] = result
+            else:
                 self._bytes += result.nbytes
-            if self._bytes > limits.run_bytes:
-                limits.enforce("run_bytes", self._bytes, "Bytes held by the run (see keep=)")
-        return results
+        if self._bytes > limits.run_bytes:
+            limits.enforce("run_bytes", self._bytes, "Bytes held by the run (see keep=)")
+
+    def _take_with_replacements(self, plan: Plan, step: Step, values: Values) -> None:
+        replaced = self._settings.replaced
+        if step.results and all(t in replaced and not t.is_variable for t in step.results):
+            return  # This is how a run gets past an op that has no kernel.
+        inputs = {tensor: self._value(plan, values, tensor) for tensor in step.node.inputs}
+        # What an earlier run computed from the very same arrays still holds.
+        for known in (plan.constants, self._earlier) if step.pure else ():
+            same = all(known.get(tensor) is value for tensor, value in inputs.items())
+            if same and all(tensor in known for tensor in step.results):
+                values.update((tensor, known[tensor]) for tensor in step.results)
+                break
+        else:
+            self._take(plan, step, values)
+        values.update(
+            (tensor, replaced[tensor]) for tensor in step.node.outputs if tensor in replaced
+        )
 
     def _value(self, plan: Plan, values: Values, tensor: Tensor | None) -> Any:
         if tensor is not None and tensor not in values:
@@ -191,7 +193,6 @@ def _as_stored(tensor: Tensor, result: Any) -> Array:
         if len(kinds) > 1 and kinds != {"i", "u"}:
             raise UnsupportedError(f"it gives {array.dtype}, but the file says {tensor.type_name}")
         array = array.astype(tensor.dtype)
-    array.setflags(write=False)
     return array
 
 

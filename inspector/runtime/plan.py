@@ -22,6 +22,7 @@ class Step:
     """Its results follow from its inputs alone."""
     constant: bool
     """It is pure and its inputs are constant, so one evaluation serves every run."""
+    uses_context: bool = False
     kernel: Kernel | None = None
 
 
@@ -34,6 +35,7 @@ class Plan:
         """Weights and folded values, filled in as runs first need them."""
         self.variables = [tensor for tensor in graph.tensors if tensor.is_variable]
         self.steps: list[Step] = []
+        self.notes: list[str] = []
         dialect = dialect_of(model)
         fixed = {t for t in graph.tensors if t.is_constant}.difference(graph.inputs)
         for node in graph.nodes:
@@ -48,12 +50,12 @@ class Plan:
             constant = pure and all(tensor is None or tensor in fixed for tensor in node.inputs)
             if constant:
                 fixed.update(node.outputs)
-            self.steps.append(Step(node, op, node.outputs + state, pure, constant))
+            self.steps.append(Step(node, op, node.outputs + state, pure, constant, op.uses_context))
 
     def kernel(self, step: Step) -> Kernel:
         if isinstance(step.op, InspectorError):
             raise type(step.op)(*step.op.args)
-        step.kernel = step.op.prepare(Site(step.node, self.arithmetic))
+        step.kernel = step.op.prepare(Site(step.node, self.arithmetic, self.notes))
         return step.kernel
 
     def unfolded_steps(self) -> list[Step]:

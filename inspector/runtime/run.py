@@ -76,16 +76,15 @@ def _execute(
 ) -> AnyTrace:
     graph = blank.model.graphs[blank.entry.graph]
 
-    def report(node: Node) -> None:
-        bar.update(node.index + 1 if node.graph == graph.index else None)
-
     def trace() -> AnyTrace:
         times, state = MappingProxyType(execution.seconds), MappingProxyType(execution.resources)
-        return replace(blank, frames=execution.frames, times=times, state=state)
+        notes = tuple(dict.fromkeys([*blank.notes, *execution.notes]))
+        return replace(blank, frames=execution.frames, times=times, state=state, notes=notes)
 
-    execution = Execution(blank.model, blank.settings, report if progress else None, earlier)
+    bar = Progress("Running", len(graph.nodes))
+    execution = Execution(blank.model, blank.settings, bar if progress else None, earlier)
     try:
-        with Progress("Running", len(graph.nodes)) as bar:
+        with bar:
             execution.start(graph.index, inputs)
     except InspectorError as error:
         error.trace = trace()

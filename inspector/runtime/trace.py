@@ -34,7 +34,7 @@ class Trace:
     state: Mapping[Hashable, Any]
     """Variables and resources as the run left them. Pass it to the next run as `state=`."""
     notes: tuple[str, ...] = ()
-    """What was done to the inputs."""
+    """What was done to the inputs, and anything surprising that the runtime does."""
 
     @property
     def arithmetic(self) -> str:

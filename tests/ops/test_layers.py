@@ -1,14 +1,18 @@
 """Convolutions, dense layers and pools against both runtimes."""
 
+import struct
+
 import numpy as np
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+import inspector
 from inspector.ops.window import Window
-from tests.support.judge import BOTH, assert_matches
+from tests.support.judge import BOTH, assert_matches, assert_same
 from tests.support.strategies import ACTIVATIONS, activation_tensor, generators, shapes
-from tests.support.tflite_builder import T, const, single
+from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
 LITERT = ("litert",)
 small = st.integers(1, 3)
@@ -261,3 +265,47 @@ def test_the_last_bits_of_the_multiplier(code, dtype, rng, per_channel):
     oracles = LITERT if dtype == "uint8" or (dtype, code) == ("int16", "TRANSPOSE_CONV") else BOTH
     trace = assert_matches(single(code, inputs, y, table, **options), [sweep], oracles)
     assert np.unique(trace.outputs[0]).tolist() == [100, 101]
+
+
+@given(generators)
+def test_the_last_bits_of_a_matrix_products_multiplier(rng):
+    """The same with no bias: 2,000 fixed terms stand in for it."""
+    x, y = np.full((1, 256, 2001), 127, np.int8), np.full((1, 2001, 1), 127, np.int8)
+    x[0, :, 0], y[0, 0] = np.arange(-128, 128), 1
+    scales = np.float32(rng.uniform(1e-3, 2e-3, 2))
+    output = T((1, 256, 1), "int8", scale=2000 * 127**2 * np.prod(np.float64(scales)) / 100.5)
+    inputs = [T(value.shape, "int8", scale=s) for value, s in zip((x, y), scales, strict=True)]
+    trace = assert_matches(single("BATCH_MATMUL", inputs, output, "BatchMatMulOptions"), [x, y])
+    assert np.unique(trace.outputs[0]).tolist() == [100, 101]
+
+
+@given(generators, paddings, st.integers(2, 4), small)
+def test_mediapipes_transposed_conv(rng, padding, size, half):
+    """XNNPACK is the only part of LiteRT that has this op."""
+    side = 4 * half + (size - 2) * (padding == "VALID")
+    x, w, b, y = operands(
+        rng, FLOAT, (1, 2 * half, 2 * half, 2), (3, size, size, 2), 0, False, (1, side, side, 3)
+    )
+    options = struct.pack("<3i", 1 if padding == "SAME" else 2, 2, 2)
+    content = build(Graph([Op("Convolution2DTransposeBias", [x, w, b], [y], custom=options)]))
+    image = rng.random(x.shape, np.float32)
+    interpreter = Interpreter(model_content=content)
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(0, image)
+    interpreter.invoke()
+    assert_same(inspector.load(content).run(image).outputs[0], interpreter.get_tensor(3))
+
+
+def test_a_matrix_product_ignores_per_channel_scales_and_says_so():
+    weights = const(np.ones((3, 2)), "int8", scale=[1, 2], axis=1)
+    x, output = T((1, 3), "int8", scale=1), T((1, 2), "int8", scale=1, zero_point=5)
+    content = single("BATCH_MATMUL", [x, weights], output, "BatchMatMulOptions")
+    trace = assert_matches(content, arithmetics=LITERT)
+    assert "every output is the zero point" in trace.notes[0]
+
+
+@given(generators)
+def test_int8_matrix_product_with_an_int32_output(rng):
+    x, y = (activation_tensor(rng, shape, "int8", 1) for shape in ((2, 3, 9), (9, 4)))
+    output = T((2, 3, 4), "int32", scale=1e-3)
+    assert_matches(single("BATCH_MATMUL", [x, y], output, "BatchMatMulOptions"), arithmetics=LITERT)

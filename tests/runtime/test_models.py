@@ -15,6 +15,8 @@ from tests.support.tflite_builder import pack, unpack
 # A float that is rounded to an integer can land on the other side of a tie, and one model
 # amplifies float rounding on noise. See docs/arithmetic.md.
 OP_BY_OP = {"kws_ref_model_float32", "pose_landmark_full"}
+# Their ADD has 8-bit inputs and a float output. LiteRT reads past the inputs' ends as floats.
+UNDEFINED = {"add_quantized", "add_quantized_int8"}
 
 
 def running_models():
@@ -23,7 +25,8 @@ def running_models():
         return ["none"]
     with Path(folder, "origin.tsv").open() as file:
         rows = csv.DictReader(file, delimiter="\t")
-        return [row["file"] for row in rows if row["litert_reference_runs_it"] == "yes"]
+        files = [row["file"] for row in rows if row["litert_reference_runs_it"] == "yes"]
+    return [file for file in files if Path(file).stem not in UNDEFINED]
 
 
 @pytest.mark.parametrize("name", ["digits_int8", "digits_float"])
@@ -40,8 +43,16 @@ def test_public_model(models, file):
     if Path(file).stem in OP_BY_OP:
         assert_matches_op_by_op(content)
         return
-    for signature in inspector.load(content).signatures.names or [None]:
-        assert_matches(content, arithmetics=["litert"], signature=signature, runs=2)
+    model = inspector.load(content)
+    runs = 3 if any(tensor.is_variable for tensor in model.tensors) else 1
+    if "gather_nd" in file and model.inputs[0].dtype.kind == "i":
+        indices = np.random.default_rng(0).integers(
+            0, 2, model.inputs[0].shape, model.inputs[0].dtype
+        )
+        assert_matches(content, [indices], ["litert"])
+        return
+    for signature in model.signatures.names or [None]:
+        assert_matches(content, arithmetics=["litert"], signature=signature, runs=runs)
 
 
 @pytest.mark.parametrize("file", running_models())
@@ -50,6 +61,13 @@ def test_public_model_on_micro(models, file):
         assert_matches((models / file).read_bytes(), arithmetics=["tflite-micro"], runs=2)
     except OracleRefused:
         pytest.skip("TFLite Micro does not run it")
+
+
+@pytest.mark.parametrize("name", sorted(UNDEFINED))
+def test_undefined_results_are_refused(models, name):
+    model = inspector.load(models / f"tflite/small/{name}.tflite")
+    with pytest.raises(inspector.UnsupportedError, match="to float32"):
+        model.run(np.zeros(model.inputs[0].shape))
 
 
 def test_person_detect(models):

@@ -64,9 +64,8 @@ def assert_matches(content, inputs=None, arithmetics=BOTH, seed=0, runs=1, signa
             assert expected or not any(trace[t].size for t in graph.outputs if t not in named)
             for index, theirs in expected.items():
                 tensor = graph.tensors[index]
-                if tensor.type_name != "resource":
-                    label = f"{arithmetic}, {graph.producer(tensor)}, {tensor}"
-                    assert_same(trace[tensor], theirs, label)
+                label = f"{arithmetic}, {graph.producer(tensor)}, {tensor}"
+                assert_same(trace[tensor], theirs, label)
     given = {tensor: array.shape for tensor, array in zip(graph.inputs, feeds[-1], strict=True)}
     for tensor, shape in infer_shapes(model, graph, given).items():
         if tensor in trace.values:

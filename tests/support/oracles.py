@@ -66,7 +66,8 @@ def _subgraph(content, signature):
     operators = map(graph.Operators, range(graph.OperatorsLength()))
     computed = [op.Outputs(at) for op in operators for at in range(op.OutputsLength())]
     variables = [at for at in range(graph.TensorsLength()) if graph.Tensors(at).IsVariable()]
-    return index, inputs, computed + variables
+    readable = (at for at in computed if graph.Tensors(at).Type() != schema.TensorType.RESOURCE)
+    return index, inputs, [*readable, *variables]
 
 
 def _litert(content, runs, signature):
@@ -93,7 +94,7 @@ def _litert(content, runs, signature):
         interpreter.Invoke(graph)
         tensors = {}
         for index in results:
-            with suppress(ValueError):  # resources and empty tensors cannot be read
+            with suppress(ValueError):  # empty tensors cannot be read
                 tensors[index] = interpreter.GetTensor(index, graph)
         yield tensors
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from inspector import ir
+from inspector.api.answers import Answers
 from inspector.api.trace import Trace
 from inspector.dialects.shapes import Shapes, with_shapes
 from inspector.files import PathLike
@@ -40,7 +41,7 @@ def load(
     return Model.of(model if shapes is None else with_shapes(model, shapes))
 
 
-class Model(ir.Model):
+class Model(Answers):
     """A model to read, draw and run. On a cell's last line it shows the explorer."""
 
     @classmethod

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+from inspector.api.explaining import Explaining
 from inspector.display.result import Record
-from inspector.runtime import trace
 from inspector.runtime.run import rerun
 from inspector.summary import TraceSummary
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from inspector.widgets import Explorer
 
 
-class Trace(trace.Trace):
+class Trace(Explaining):
     """Every tensor of a run. Index it with a tensor, a node, a name or an index."""
 
     def rerun(self, replace: Mapping[Any, Any]) -> Trace:

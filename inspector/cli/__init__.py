@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from inspector.cli import drawing, reading
+from inspector.cli import answers, comparing, drawing, reading
 from inspector.display.text import printable
 from inspector.errors import InspectorError
 
@@ -15,7 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (reading.summary, reading.run, drawing.report, drawing.export):
+for command in (
+    reading.summary,
+    reading.run,
+    drawing.report,
+    drawing.export,
+    *answers.COMMANDS,
+    *comparing.COMMANDS,
+):
     app.command()(command)
 
 

@@ -1,0 +1,1 @@
+"""Answers about models and runs. Nothing here names an op."""

@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo lab test lint front-end bench
+
+demo: .venv/has-product
+	$(BIN)/inspector summary sample:digits_int8
+	@echo
+	$(BIN)/inspector run sample:digits_int8 samples/data/seven.png
+	@echo
+	@mkdir -p build
+	$(BIN)/inspector report sample:digits_int8 --input samples/data/seven.png -o build/digits.html
+
+lab: .venv/has-lab
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks/tour.ipynb \
+		$$([ "$$(id -u)" = 0 ] && echo --allow-root)
+
+test: lint front-end
+	scripts/need chromium
+	PATH="$(CURDIR)/$(BIN):$$PATH" OPENBLAS_NUM_THREADS=1 pytest -q -n auto --dist loadfile
+
+lint: .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Fails if the committed bundle is not what the sources build.
+front-end: widgets/node_modules
+	npm --prefix widgets run typecheck
+	@rm -rf build/bundle && mkdir -p build && cp -R inspector/widgets/static build/bundle
+	npm --prefix widgets run build
+	@diff -rq build/bundle inspector/widgets/static || \
+		{ echo "The bundle was out of date and has been rebuilt. Commit it."; exit 1; }
+
+widgets/node_modules: widgets/package-lock.json
+	scripts/need npm
+	npm --prefix widgets ci --no-audit --no-fund
+	@touch $@
+
+bench: .venv/has-bench
+	scripts/need chromium
+	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/draw.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter product,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,306 @@
+"""Multiply-accumulates, parameters and bytes, for each node, each group and the model."""
+
+import math
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from inspector.analysis.amounts import bytes_text, counted, listed
+from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
+from inspector.dialects import Dialect, Family, dialect_of
+from inspector.dialects.custom import registered_op
+from inspector.dialects.weights import weights_of
+from inspector.display.result import Record, Result, Section
+from inspector.ir import Graph, Model, Node, Tensor
+from inspector.ir.model import NodeRef
+from inspector.ops import control
+from inspector.ops.base import Op
+
+Grouping = Mapping[str, Iterable[Any]]
+"""Nodes by group label, each given as itself, its index or its name. Groups may overlap."""
+
+# An op of any other family has no dot products, whether or not it can be bound.
+_MAY_MULTIPLY = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT, Family.CONTROL, Family.OTHER}
+
+
+@dataclass(frozen=True, slots=True)
+class NodeCost:
+    node: Node
+    macs: int | None
+    """The node's own; None if they are not known."""
+    formula: str
+    """How `macs` comes about, or why it is not known."""
+    parameters: int
+    weight_bytes: int
+    """Like `parameters`, this leaves out weights that an earlier node has counted."""
+    output_bytes: int | None
+    called_macs: int = 0
+    """What the graphs that it calls add to a run."""
+    at_least: bool = False
+
+    def record(self) -> Record:
+        return {
+            "graph": self.node.graph,
+            "node": self.node.index,
+            "op": self.node.op,
+            "macs": self.macs,
+            "parameters": self.parameters,
+            "weight_bytes": self.weight_bytes,
+            "output_bytes": self.output_bytes,
+            "formula": self.formula,
+        }
+
+
+class GroupCost(NamedTuple):
+    group: str
+    nodes: int
+    macs: int
+    at_least: bool
+    parameters: int
+    weight_bytes: int
+    output_bytes: int
+
+
+@dataclass(frozen=True, repr=False)
+class Cost(Result):
+    model: Model
+    rows: tuple[NodeCost, ...]
+    """One for each node of each graph, in the file's order."""
+    entries: Mapping[int, GroupCost]
+    """One run of each graph that nothing calls, by graph index."""
+    grouping: Grouping | None = field(default=None, compare=False)
+
+    @property
+    def macs(self) -> int:
+        """For one run of the main graph, with the graphs that it calls."""
+        return self.entries[0].macs
+
+    @property
+    def at_least(self) -> bool:
+        """Whether `macs` is only a lower bound. `notes` says why."""
+        return self.entries[0].at_least
+
+    @property
+    def parameters(self) -> int:
+        return sum(row.parameters for row in self.rows)
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(row.weight_bytes for row in self.rows)
+
+    @property
+    def unknown(self) -> list[Node]:
+        return [row.node for row in self.rows if row.macs is None]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = sizes_of(self.model).notes
+        if unknown := self.unknown:
+            ops = listed(node.op for node in unknown)
+            notes.append(f"The MACs of {counted(len(unknown), 'node')} are not known: {ops}.")
+        return notes + [
+            f"{row.node.label} {row.formula}."
+            for row in self.rows
+            if row.called_macs and not isinstance(_own_op(self.model, row.node), control.Call)
+        ]
+
+    def __getitem__(self, node: NodeRef) -> NodeCost:
+        return self._by_node[self.model.node(node)]
+
+    def total(self, nodes: Iterable[NodeRef], label: str = "") -> GroupCost:
+        """The cost of some nodes, with the MACs of the graphs that they call."""
+        rows = {self[node].node: self[node] for node in nodes}
+        return _total(label, list(rows.values()))
+
+    @cached_property
+    def groups(self) -> list[GroupCost]:
+        grouping = name_scopes(self.model.nodes) if self.grouping is None else self.grouping
+        return [self.total(nodes, str(label)) for label, nodes in grouping.items()]
+
+    @cached_property
+    def _by_node(self) -> dict[Node, NodeCost]:
+        return {row.node: row for row in self.rows}
+
+    def sections(self) -> list[Section]:
+        fields = {
+            "MACs": f"{'at least ' * self.at_least}{self.macs:,}",
+            "parameters": f"{self.parameters:,}",
+            "weights": bytes_text(self.weight_bytes),
+        }
+        sections = [Section(f"Cost of {self.model.name}", self.notes, fields)]
+        entries = list(self.entries.values()) if len(self.entries) > 1 else []
+        for title, groups in (("Entry points", entries), ("Groups", self.groups)):
+            if groups:
+                rows = [g._asdict() | {"at_least": "yes" * g.at_least} for g in groups]
+                sections.append(Section(title, rows=rows))
+        rows = self.to_records()
+        if len(self.model.graphs) == 1:
+            rows = [row | {"graph": None} for row in rows]
+        return [*sections, Section("Nodes", rows=rows)]
+
+    def to_records(self) -> list[Record]:
+        return [row.record() for row in self.rows]
+
+    def to_dict(self) -> Record:
+        return {
+            "name": self.model.name,
+            "macs": self.macs,
+            "at_least": self.at_least,
+            "parameters": self.parameters,
+            "weight_bytes": self.weight_bytes,
+            "notes": self.notes,
+            "entries": [{"graph": at, **entry._asdict()} for at, entry in self.entries.items()],
+            "groups": [group._asdict() for group in self.groups],
+            "nodes": self.to_records(),
+        }
+
+
+def cost_of(model: Model, groups: Grouping | None = None) -> Cost:
+    """The groups are the name scopes, unless others are given."""
+    cost = model.derived("cost", lambda: _count(model))
+    if groups is None:
+        return cost
+    return replace(cost, grouping={k: list(map(model.node, v)) for k, v in groups.items()})
+
+
+def name_scopes(nodes: Iterable[Node]) -> dict[str, list[Node]]:
+    """The nodes by the outermost level of their names that tells them apart."""
+    # A fused node is named after all its parts, with semicolons between them.
+    paths = {node: node.name.partition(";")[0].strip("/").split("/")[:-1] for node in nodes}
+    scoped = [path for path in paths.values() if path]
+    depth = 1
+    while any(len(path) > depth for path in scoped) and all(
+        path[depth - 1 : depth] == scoped[0][depth - 1 : depth] for path in scoped
+    ):
+        depth += 1
+    scopes: dict[str, list[Node]] = {}
+    for node, path in paths.items():
+        scopes.setdefault("/".join(path[:depth]) or "(no scope)", []).append(node)
+    return scopes if 1 < len(scopes) < len(paths) else {}
+
+
+def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
+    """By slot, the stored weights that a node uses, as they are or through a decoder."""
+    weights = weights_of(model)
+    stored = ((slot, t and weights.stored(t)) for slot, t in enumerate(node.inputs))
+    return {slot: tensor for slot, tensor in stored if tensor is not None}
+
+
+def _count(model: Model) -> Cost:
+    sizes, seen = sizes_of(model), set[Hashable]()
+    rows = [[_row(model, sizes, node, seen) for node in graph.nodes] for graph in model.graphs]
+    totals: dict[int, GroupCost] = {}
+    for graph in _callees_first(model):
+        own = rows[graph.index] = [
+            _with_calls(model, row, totals) if row.node.subgraphs else row
+            for row in rows[graph.index]
+        ]
+        label = next((s.name for s in model.signatures if s.graph == graph.index), graph.name)
+        totals[graph.index] = _total(label or f"graph {graph.index}", own)
+    entries = {
+        graph.index: totals[graph.index]._replace(at_least=True)
+        if any(tensor.graph == graph.index for tensor in sizes.unsettled)
+        else totals[graph.index]
+        for graph in sizes.entries
+    }
+    return Cost(model, tuple(row for own in rows for row in own), entries)
+
+
+def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCost:
+    op, weights = _own_op(model, node), weights_of(model)
+    stored = weight_tensors(model, node)
+    if node in weights.decoders and model.graphs[node.graph].consumers(node.outputs[0]):
+        # The weight belongs to the node that uses it; any scales stay with the decoder.
+        stored = {at: t for at, t in stored.items() if t is not weights.stored(node.outputs[0])}
+    parameters = weight_bytes = 0
+    for slot, tensor in stored.items():
+        if (key := storage_key(tensor)) not in seen:
+            seen.add(key)
+            weight_bytes += stored_bytes(tensor)
+            steers = node in weights.decoders or (op is not None and slot in op.shape_inputs)
+            if not steers and _holds_real_numbers(node.inputs[slot] or tensor):
+                parameters += tensor.size or 0
+    results = [sizes.nbytes(tensor) for tensor in node.outputs]
+    output_bytes = None if None in results else sum(filter(None, results))
+    macs, formula = _macs(dialect_of(model), sizes, node, op)
+    return NodeCost(node, macs, formula, parameters, weight_bytes, output_bytes, 0, macs is None)
+
+
+def _holds_real_numbers(tensor: Tensor) -> bool:
+    """Wide integers with no scale are shapes, axes and indices."""
+    kind = tensor.dtype.kind
+    return tensor.quantization is not None or kind in "fcV" or (kind in "iu" and tensor.bits <= 16)
+
+
+def _own_op(model: Model, node: Node) -> Op | None:
+    """A kernel that a user supplies tells nothing about cost."""
+    return None if registered_op(node) else dialect_of(model).try_bind(node)
+
+
+def _macs(dialect: Dialect, sizes: Sizes, node: Node, op: Op | None) -> tuple[int | None, str]:
+    if op is None:
+        may_multiply = dialect.operator(node).family in _MAY_MULTIPLY
+        return (None, "unknown: there is no formula for this op") if may_multiply else (0, "")
+    if type(op).macs is Op.macs:
+        return 0, ""
+    shapes = {t: sizes.shape(t) for t in (*node.inputs, *node.outputs) if t is not None}
+    if None in shapes.values():
+        return None, "unknown: only a run can tell its shapes"
+    try:
+        products = op.macs(
+            [tensor and shapes[tensor] for tensor in node.inputs],
+            [shapes[tensor] or () for tensor in node.outputs],
+        )
+    except (ValueError, LookupError, TypeError):
+        return None, "unknown: its shapes do not suit the op"
+    formula = " + ".join(
+        " × ".join(f"{count:,} {name}" for name, count in product.items()) for product in products
+    )
+    return sum(math.prod(product.values()) for product in products), formula
+
+
+def _with_calls(model: Model, row: NodeCost, totals: Mapping[int, GroupCost]) -> NodeCost:
+    called = [totals[index] for index in row.node.subgraphs if index in totals]
+    if len(called) < len(row.node.subgraphs):
+        return replace(row, macs=None, at_least=True, formula="unknown: it calls itself")
+    macs, at_least = sum(g.macs for g in called), any(g.at_least for g in called)
+    match _own_op(model, row.node):
+        case control.CallOnce():
+            return replace(row, formula="runs once, at start-up")
+        case control.If() | control.Case():
+            macs = max(g.macs for g in called)
+            formula = f"takes a branch; the costliest has {macs:,} MACs"
+        case control.Call():
+            formula = f"calls a graph of {macs:,} MACs"
+        case _:
+            formula = f"repeats {macs:,} MACs; one turn is counted"
+            at_least |= macs > 0
+    formula = row.formula or formula
+    return replace(row, called_macs=macs, at_least=at_least or row.at_least, formula=formula)
+
+
+def _callees_first(model: Model) -> list[Graph]:
+    order, seen = [], set()
+    stack = [(graph, False) for graph in model.graphs]
+    while stack:
+        graph, expanded = stack.pop()
+        if expanded:
+            order.append(graph)
+        elif graph not in seen:
+            seen.add(graph)
+            stack.append((graph, True))
+            stack += [(model.graphs[at], False) for node in graph.nodes for at in node.subgraphs]
+    return order
+
+
+def _total(label: str, rows: list[NodeCost]) -> GroupCost:
+    return GroupCost(
+        label,
+        len(rows),
+        sum((row.macs or 0) + row.called_macs for row in rows),
+        any(row.at_least for row in rows),
+        sum(row.parameters for row in rows),
+        sum(row.weight_bytes for row in rows),
+        sum(row.output_bytes or 0 for row in rows),
+    )

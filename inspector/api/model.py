@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 from inspector import ir
 from inspector.api.answers import Answers
 from inspector.api.trace import Trace
+from inspector.dialects import dialect_of
 from inspector.dialects.shapes import Shapes, with_shapes
 from inspector.files import PathLike
 from inspector.ir.model import NodeRef, TensorRef
@@ -38,6 +39,7 @@ def load(
     separate weight file.
     """
     model = read_model(source, weights=weights)
+    model = dialect_of(model).complete(model)
     return Model.of(model if shapes is None else with_shapes(model, shapes))
 
 

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 
 from inspector.dialects.custom import registered_op
 from inspector.errors import InspectorError, UnsupportedError
-from inspector.ir import Node
+from inspector.ir import Model, Node
 from inspector.ops.base import Op
 
 
@@ -60,6 +60,8 @@ class Dialect:
     """By (domain, op)."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """The common summary label for an attribute. An op's own `arguments` win over these."""
+    complete: Callable[[Model], Model] = lambda model: model
+    """Adds to a freshly read model what its file leaves to the ops, such as dims."""
 
     def knows(self, node: Node) -> bool:
         return (node.domain, node.op) in self.operators

@@ -51,7 +51,7 @@ def run(
         feeder.replacements(replace or {}),
         {} if state is None else _carried_state(model, state),
     )
-    blank = trace_type(model, entry, settings, [], {}, {}, tuple(feeder.notes))
+    blank = trace_type(model, entry, settings, [], {}, {}, (*model.notes, *feeder.notes))
     return _execute(blank, arrays, progress)
 
 

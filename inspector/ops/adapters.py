@@ -1,0 +1,75 @@
+"""Other ops, for operands that come in another form than they take."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import RunError
+from inspector.ir import Array, Shape
+from inspector.ops.base import Context, Op, Operand
+from inspector.ops.embedding import EmbeddingLookup
+from inspector.ops.resize import ResizeLinear, ResizeNearest
+
+
+@dataclass(frozen=True)
+class Upsample(Op):
+    """A resize by whole factors, where the resize itself takes the new sizes."""
+
+    resize: ResizeNearest | ResizeLinear
+    factors: Shape
+
+    def size(self, shape: Shape) -> Array:
+        return np.multiply([shape[axis] for axis in self.resize.axes], self.factors, dtype=np.int64)
+
+    def forward(self, values: Array) -> Array:
+        return self.resize.forward(values, self.size(values.shape))
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return [self.resize.resized(inputs[0].shape, self.size(inputs[0].shape))]
+
+
+class RowEmbedding(Op):
+    """A lookup whose ids are floats, in the first row of each (channel, row, id) block."""
+
+    def ids(self, values: Array) -> Array:
+        row = values[..., 0, :]
+        if not np.isfinite(row).all():
+            raise RunError("an id is not a finite number")
+        return row.astype(np.int64)
+
+    def forward(self, values: Array, table: Array) -> Array:
+        return EmbeddingLookup().forward(self.ids(values), table)
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        *outer, _, ids = inputs[0].shape
+        return [(*outer, ids, inputs[1].shape[1])]
+
+
+@dataclass(frozen=True)
+class CallForEachSample(Op):
+    """Runs a graph that takes one sample on each sample of a batch."""
+
+    graph: int
+    takes: tuple[Shape, ...]
+    """The shapes of the graph's inputs."""
+    gives: tuple[Shape, ...]
+    """The shape of one sample of each output."""
+
+    uses_context = True
+
+    def forward(self, context: Context, *batches: Array) -> tuple[Array, ...]:
+        outputs = tuple(np.empty((len(batches[0]), *shape), np.float32) for shape in self.gives)
+        for at, sample in enumerate(zip(*batches, strict=True)):
+            results = context.call(self.graph, list(map(np.reshape, sample, self.takes)))
+            for output, result in zip(outputs, results, strict=True):
+                output[at] = result.reshape(output.shape[1:])
+        return outputs
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        given: Sequence[Shape] = [operand.shape for operand in inputs if operand]
+        if [math.prod(shape[1:]) for shape in given] != list(map(math.prod, self.takes)):
+            raise ValueError(f"the graph takes {list(self.takes)}")
+        return [(given[0][0], *shape) for shape in self.gives]

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -10,9 +10,10 @@ from typing import Any
 
 import jinja2
 
-from inspector.display.result import Section, section_html
+from inspector.display.result import Record, Section, section_html
 from inspector.display.text import format_bytes
 from inspector.errors import LimitError
+from inspector.ir import Graph
 from inspector.report.payload import Payload
 from inspector.summary import ModelSummary, TraceSummary
 from inspector.version import __version__
@@ -35,7 +36,7 @@ def render_report(
 ) -> str:
     """`settings` are the explorer's first ones, named as the widget's traits are."""
     model, constants = view.model, settings["constants"]
-    summary = ModelSummary(model)
+    summary = _FirstRows(model)
     sections = summary.sections()
     if view.trace is not None:
         sections[1:1] = TraceSummary(view.trace).sections()
@@ -62,6 +63,14 @@ def render_report(
     contents = section_html(_contents(view, payload, weight_values, max_bytes), _TABLE_ROWS)
     packs = {"catalog": catalog, **payload.packs}
     return _template().render(context, packs=packs, contents=contents)
+
+
+class _FirstRows(ModelSummary):
+    """Summarizes only the nodes that the plain tables have room for."""
+
+    def _node_records(self, graph: Graph) -> list[Record]:
+        records = super()._node_records(replace(graph, nodes=graph.nodes[:_TABLE_ROWS]))
+        return records + [{}] * (len(graph.nodes) - len(records))
 
 
 def _contents(view: View, payload: Payload, weight_values: bool, max_bytes: int) -> Section:

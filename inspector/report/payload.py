@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from inspector.dialects.weights import weights_of
 from inspector.errors import InspectorError
 from inspector.ir import Tensor
+from inspector.view.extras import made_of_weights
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
 from inspector.view.replies import Query, View, pack, pack_entry, query_key, reply
@@ -37,18 +38,18 @@ class Payload:
     def fill(self, constants: bool, weight_values: bool) -> None:
         view, model = self._view, self._view.model
         groups = outline_of(model).groups
-        traced = list(view.trace or ())
         stored = (weights_of(model).stored(t) for t in numbering_of(model).tensors)
         weights = [tensor for tensor in dict.fromkeys(stored) if tensor and tensor.storage]
-        # A decoded weight is in the trace, but it is still a weight.
-        traced = [tensor for tensor in traced if not weights_of(model).stored(tensor)]
+        traced = [tensor for tensor in view.traced if not tensor.is_constant]
+        # A transposed weight is in the trace, but it would still give the weight away.
+        withheld = made_of_weights(model) if traced and not weight_values else ()
 
         self.add("graph views", [[["scene", g.index, constants]] for g in groups[1:]])
         self.add("statistics of traced tensors", self._statistics(traced))
         self.add("statistics of weights", self._statistics(weights))
         switched: list[list[Query]] = [[["scene", g.index, not constants]] for g in groups]
         self.add("views for the constants switch", switched)
-        self._add_values("traced tensors", traced)
+        self._add_values("traced tensors", [t for t in traced if t not in withheld])
         if weight_values:
             self._add_values("weights", weights)
         self.packs["directory"] = zlib.compress(json.dumps(self._directory).encode())

@@ -30,7 +30,8 @@ HEADER_HEIGHT = 26
 ROW_HEIGHT = 16
 
 _WIDTH = 184
-_MOST_ROWS = 5
+_MOST_WEIGHTS = 3
+_MOST_ROWS = 6
 _QUIET_VALUES = {"NONE", "DEFAULT", "false", "[]", ""}
 _QUIET_ARGUMENTS = {("dilation", "1,1"), ("depth_multiplier", "1"), ("groups", "1")}
 _PANEL_ONLY = {"fused", "quantized_bias_type", "pot_scale_int16"}
@@ -53,16 +54,16 @@ class Card(TypedDict):
     """How many nodes of each family a group holds."""
 
 
-def size_of(card: Card) -> Size:
+def size_of(card: Card, attached: bool) -> Size:
     rows = len(card["rows"])
     height = HEADER_HEIGHT + (rows * ROW_HEIGHT + 8 if rows else 0)
-    if card["kind"] == "constant":
-        return 128, height
+    if attached:
+        return 132, height
     if card["kind"] == "group":
         return _WIDTH + 40, height + 4
     # Wide enough for the op's name beside its badge, within reason.
-    needed = 8 * len(card["title"]) + 7 * len(card.get("badge", "")) + 34
-    return min(max(_WIDTH, needed), _WIDTH + 56), height
+    needed = 17 * len(card["title"]) // 2 + 7 * len(card.get("badge", "")) + 30
+    return min(max(_WIDTH, needed), _WIDTH + 140), height
 
 
 def summary_of(model: Model, node: Node) -> NodeSummary:
@@ -89,6 +90,7 @@ def node_card(model: Model, node: Node, number: int) -> Card:
         if tensor is not None and weights.stored(tensor) and node not in weights.decoders
     ]
     said = {role for role, _ in rows} | _PANEL_ONLY
+    rows = _cut(rows, _MOST_WEIGHTS)
     said |= {"filter"} if rows else set()
     said |= {"pads"} if summary.arguments.get("padding") in ("SAME", "VALID") else set()
     for label, text in summary.arguments.items():
@@ -99,8 +101,7 @@ def node_card(model: Model, node: Node, number: int) -> Card:
     rows[:0] = [("calls", graph_label(model, graph)[:60]) for graph in called]
     if mark := training_mark(model, node):
         rows.insert(0, ("training", mark))
-    if len(rows) > _MOST_ROWS:
-        rows[_MOST_ROWS - 1 :] = [(f"{len(rows) - _MOST_ROWS + 1} more", "…")]
+    rows = _cut(rows, _MOST_ROWS)
     family = dialect_of(model).operator(node).family
     card = Card(kind="node", id=number, index=node.index, title=node.op, family=family, rows=rows)
     if (fused := summary.arguments.get("fused", "NONE")) != "NONE":
@@ -108,6 +109,10 @@ def node_card(model: Model, node: Node, number: int) -> Card:
     if called:
         card["opens"] = called[0].index
     return card
+
+
+def _cut(rows: list[tuple[str, str]], most: int) -> list[tuple[str, str]]:
+    return rows if len(rows) <= most else [*rows[: most - 1], (f"{len(rows) - most + 1} more", "…")]
 
 
 def group_card(model: Model, group: Group) -> Card:

@@ -39,10 +39,7 @@ def _digraph(scene: Scene, direction: str, layout: Layout | None) -> graphviz.Di
         node_attr=font | {"shape": "box", "style": "rounded,filled", "fontcolor": INK},
         edge_attr=font | {"color": LINE, "fontcolor": MUTED, "arrowsize": "0.6"},
     )
-    names = [
-        f"node{card['index']}" if "index" in card else f"{card['kind']}_{at}"
-        for at, card in enumerate(scene.cards)
-    ]
+    names = [f"{card['kind']}_{at}" for at, card in enumerate(scene.cards)]
     for at, card in enumerate(scene.cards):
         colour, placed = card_colour(card), {}
         if layout:

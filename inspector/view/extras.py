@@ -7,9 +7,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from inspector.dialects.weights import weights_of
 from inspector.display.result import Result, Section, cell_text
 from inspector.errors import InputError
-from inspector.ir import Model, Node
+from inspector.ir import Model, Node, Tensor
 from inspector.runtime.trace import Trace
 from inspector.view.numbering import numbering_of
 from inspector.view.statistics import finite_or_none
@@ -33,11 +34,27 @@ Panels = Mapping[str, Result | Sequence[Section]]
 """By title. A row with a `node` (and perhaps a `graph`) links to that node."""
 
 
+def made_of_weights(model: Model) -> set[Tensor]:
+    """Constants, and all that is computed from constants alone."""
+
+    def find() -> set[Tensor]:
+        numbering = numbering_of(model)
+        found = {tensor for tensor in numbering.tensors if weights_of(model).stored(tensor)}
+        for node in numbering.nodes:
+            inputs = [tensor for tensor in node.inputs if tensor is not None]
+            if inputs and not node.subgraphs and found.issuperset(inputs):
+                found.update(node.outputs)
+        return found
+
+    return model.derived("made of weights", find)
+
+
 def trace_overlays(trace: Trace) -> dict[str, Overlay]:
     ranges: dict[Node, float] = {}
+    fixed = made_of_weights(trace.model)
     for tensor, value in trace.values.items():
         node = trace.model.graphs[tensor.graph].producer(tensor)
-        if node is None or node not in trace.times or not value.size or value.dtype.kind in "OSUcb":
+        if node is None or tensor in fixed or not value.size or value.dtype.kind in "OSUcb":
             continue
         if tensor.quantization is None or tensor.quantization.per_tensor:
             value = np.array([value.min(), value.max()])

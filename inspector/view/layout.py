@@ -10,14 +10,17 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from inspector.view.ordering import GAP, LANE, Edge, place
+from inspector.view.attachments import Attachments
+from inspector.view.ordering import GAP, LANE, Edge, place, separate
 
 DIRECTIONS = ("TB", "LR")
 Size = tuple[int, int]
 Point = tuple[int, int]
 
 _MARGIN = 24
-_RANK_GAPS = {"TB": 40, "LR": 104}
+_RANK_GAPS = (40, 104)
+"""Top-down, then left to right, where labels lie along the edge."""
+_MOST_STRETCH = 1.8
 _LANES_PER_BOX = 8
 _SIDE_LANES = 12
 
@@ -35,18 +38,22 @@ class Layout(NamedTuple):
 
 class _Arrangement(NamedTuple):
     rank: list[int]
+    ranks: list[list[int]]
     centres: list[float]
     lanes: list[list[int] | None]
     """The lane vertices of each link; None for one that goes round the side."""
 
 
-@lru_cache(maxsize=32)
-def lay_out(sizes: tuple[Size, ...], links: tuple[Edge, ...]) -> dict[str, Layout]:
-    """The layout in each direction."""
+@lru_cache(maxsize=16)
+def lay_out(
+    sizes: tuple[Size, ...], links: tuple[Edge, ...], attached: int = 0
+) -> dict[str, Layout]:
+    """The layout in each direction. The last `attached` boxes each have one of the last links."""
     if not sizes:
         return dict.fromkeys(DIRECTIONS, Layout(2 * _MARGIN, 2 * _MARGIN, [], [], []))
-    arrangement = _arrange([width for width, _ in sizes], links)
-    return {direction: _space(arrangement, sizes, links, direction) for direction in DIRECTIONS}
+    widths = tuple(width for width, _ in sizes[: len(sizes) - attached])
+    arrangement = _arrange(widths, links[: len(links) - attached])
+    return {name: _Spacing(arrangement, sizes, links, name == "LR").layout() for name in DIRECTIONS}
 
 
 def curves(route: Sequence[Point], direction: str) -> Iterator[tuple[Point, Point, Point]]:
@@ -79,7 +86,7 @@ def _ranks(count: int, links: Sequence[Edge]) -> list[int]:
             waiting[target] -= 1
             if not waiting[target]:
                 heapq.heappush(ready, target)
-    # Side chains, such as a constant and its decoder, move down to where they are used.
+    # Side chains, such as a second input and its reshaping, move down to where they are used.
     loose = [not feeds for feeds in fed]
     for box in order:
         if loose[box] and len(after[box]) == 1 and fed[after[box][0]] == 1:
@@ -91,7 +98,9 @@ def _ranks(count: int, links: Sequence[Edge]) -> list[int]:
     return [used[value] for value in rank]
 
 
-def _arrange(widths: list[int], links: Sequence[Edge]) -> _Arrangement:
+@lru_cache(maxsize=16)
+def _arrange(box_widths: tuple[int, ...], links: tuple[Edge, ...]) -> _Arrangement:
+    widths = list(box_widths)
     rank = _ranks(len(widths), links)
     above: list[list[int]] = [[] for _ in widths]
     trunks: dict[int, list[int]] = {}  # Links from one box share their lanes.
@@ -116,68 +125,117 @@ def _arrange(widths: list[int], links: Sequence[Edge]) -> _Arrangement:
     ranks: list[list[int]] = [[] for _ in range(max(rank) + 1)]
     for vertex, at in enumerate(rank):
         ranks[at].append(vertex)
-    return _Arrangement(rank, place(ranks, widths, above), lanes)
+    return _Arrangement(rank, ranks, place(ranks, widths, above), lanes)
 
 
-def _space(
-    arrangement: _Arrangement, sizes: Sequence[Size], links: Sequence[Edge], direction: str
-) -> Layout:
+class _Spacing:
     """Works in (across, along) the flow, which is (x, y) only from top to bottom."""
-    rank, centres, lanes = arrangement
-    turned = direction == "LR"
-    scale = max((height + GAP) / (width + GAP) for width, height in sizes) if turned else 1
-    spans = [(height, width) for width, height in sizes] if turned else sizes
-    halves = [span[0] // 2 for span in spans] + [0] * (len(centres) - len(spans))
-    low = min(centre * scale - half for centre, half in zip(centres, halves, strict=True))
-    across = [round(centre * scale - low) + _MARGIN for centre in centres]
-    breadth = max(centre + half for centre, half in zip(across, halves, strict=True))
 
-    depths, sways = [0] * (max(rank) + 1), [0] * (max(rank) + 1)
-    for at, (_, depth) in zip(rank, spans, strict=False):
-        depths[at] = max(depths[at], depth)
-    for (source, target), lane in zip(links, lanes, strict=True):
-        for a, b in pairwise((source, *(lane or ()), target)):
-            sways[rank[a]] = max(sways[rank[a]], abs(across[a] - across[b]))
-    gap = _RANK_GAPS[direction]
-    starts = [_MARGIN + (gap if any(lane is None for lane in lanes) else 0)]
-    for depth, sway in zip(depths, sways, strict=True):
-        starts.append(starts[-1] + depth + gap + min(sway // 10, 120))
-    ends = [start + depth for start, depth in zip(starts, depths, strict=False)]
+    def __init__(
+        self, arrangement: _Arrangement, sizes: Sequence[Size], links: Sequence[Edge], turned: bool
+    ) -> None:
+        self._arrangement, self._sizes, self._turned = arrangement, sizes, turned
+        self._links = links[: len(arrangement.lanes)]
+        self._parents = [parent for _, parent in links[len(self._links) :]]
+        self._spans = self._turn(list(sizes))
+        self._attached = Attachments(self._spans, self._parents)
+        self._gap = _RANK_GAPS[turned]
+        self._across, self._breadth = self._space_across()
+        self._opens, self._starts, self._ends = self._space_along()
+        self._side_lanes = 0
 
-    def turn(points: list[Point]) -> list[Point]:
-        return [(b, a) for a, b in points] if turned else points
+    def _turn(self, points: list[Point]) -> list[Point]:
+        return [(b, a) for a, b in points] if self._turned else points
 
-    entries = _entries(arrangement, across, spans, links)
-    routes, labels, sides = [], [], 0
-    for (source, target), lane, entry in zip(links, lanes, entries, strict=True):
-        first, last = rank[source], rank[target]
-        points = [(across[source], starts[first] + spans[source][1])]
+    def _space_across(self) -> tuple[list[int], int]:
+        centres, halves = self._arrangement.centres, self._attached.halves
+        # One scale keeps straight edges straight. The rare very broad card pushes its rank apart.
+        needs = (
+            (2 * half + GAP) / (w + GAP) for half, (w, _) in zip(halves, self._sizes, strict=False)
+        )
+        scale = min(max(needs), _MOST_STRETCH)
+        breadths = [2 * half for half in halves] + [LANE] * (len(centres) - len(halves))
+        centres = [centre * scale for centre in centres]
+        for rank in self._arrangement.ranks:
+            separate(rank, breadths, centres, GAP * min(scale, 1) - 3)
+        low = min(centre - breadth / 2 for centre, breadth in zip(centres, breadths, strict=True))
+        across = [round(centre - low) + _MARGIN for centre in centres]
+        return across, max(at + breadth // 2 for at, breadth in zip(across, breadths, strict=True))
+
+    def _space_along(self) -> tuple[list[int], list[int], list[int]]:
+        """For each rank: where its attachments start, and where its cards start and end."""
+        rank, ranks, _, lanes = self._arrangement
+        leads, depths, sways = ([0] * len(ranks) for _ in range(3))
+        for at, lead, (_, depth) in zip(rank, self._attached.leads, self._spans, strict=False):
+            leads[at], depths[at] = max(leads[at], lead), max(depths[at], depth)
+        for (source, target), lane in zip(self._links, lanes, strict=True):
+            for a, b in pairwise((source, *(lane or ()), target)):
+                sways[rank[a]] = max(sways[rank[a]], abs(self._across[a] - self._across[b]))
+        opens, starts, ends = [_MARGIN + self._gap * (None in lanes)], [], []
+        for lead, depth, sway in zip(leads, depths, sways, strict=True):
+            starts.append(opens[-1] + lead)
+            ends.append(starts[-1] + depth)
+            opens.append(ends[-1] + self._gap + min(sway // 8, 120))
+        return opens, starts, ends
+
+    def _route(self, link: Edge, lane: list[int] | None, entry: int) -> tuple[list[Point], Point]:
+        """Edges bend only in the gaps between ranks. The label goes on the first bend."""
+        rank, across, opens, ends = self._arrangement.rank, self._across, self._opens, self._ends
+        source, first, last = link[0], rank[link[0]], rank[link[1]]
+        points = [(across[source], self._starts[first] + self._spans[source][1])]
         if points[0][1] < ends[first]:
             points.append((across[source], ends[first]))
         bend = len(points)
         if lane is None:
-            side = breadth + GAP + 8 * (sides % _SIDE_LANES)
-            points += [(side, starts[first + 1]), (side, starts[last] - gap)]
-            sides += 1
+            side = self._breadth + GAP + 8 * (self._side_lanes % _SIDE_LANES)
+            points += [(side, opens[first + 1]), (side, opens[last] - self._gap + 1)]
+            self._side_lanes += 1
         for vertex in lane or ():
             if len(points) > bend and points[-1][0] == across[vertex]:
                 points[-1] = (across[vertex], ends[rank[vertex]])
             else:
-                points += [(across[vertex], at[rank[vertex]]) for at in (starts, ends)]
-        points.append((entry, starts[last]))
+                points += [(across[vertex], at[rank[vertex]]) for at in (opens, ends)]
+        points += [(entry, along) for along in sorted({opens[last], self._starts[last]})]
         (a0, b0), (a1, b1) = points[bend - 1 : bend + 1]
-        labels.append(((a0 + a1) // 2, (b0 + b1) // 2 - 2))
-        routes.append(turn(points))
-    corners = turn([(across[box] - halves[box], starts[rank[box]]) for box in range(len(spans))])
-    if sides:
-        breadth += GAP + 8 * min(sides, _SIDE_LANES)
-    [(width, height)] = turn([(breadth + _MARGIN, (starts[-1] if sides else ends[-1]) + _MARGIN)])
-    boxes = [(*corner, *size) for corner, size in zip(corners, sizes, strict=True)]
-    return Layout(width, height, boxes, routes, turn(labels))
+        return points, ((a0 + a1) // 2, (b0 + b1) // 2 - 2)
+
+    def layout(self) -> Layout:
+        rank, lanes = self._arrangement.rank, self._arrangement.lanes
+        spans, attached = self._spans, self._attached
+        heads = [
+            (self._across[card] + across, self._starts[rank[card]] + along)
+            for card, (across, along) in zip(attached.cards, attached.offsets, strict=True)
+        ]
+        entries = _entries(self._arrangement, self._across, spans, self._links, attached.leads)
+        routed = list(map(self._route, self._links, lanes, entries))
+        for box, parent in enumerate(self._parents, len(attached.leads)):
+            tail = heads[box][0], heads[box][1] + spans[box][1]
+            routed.append(
+                ([tail, (heads[parent][0] + attached.entries[box], heads[parent][1])], tail)
+            )
+        corners = [
+            (at - span[0] // 2, along) for (at, along), span in zip(heads, spans, strict=True)
+        ]
+        breadth, length = self._breadth, self._ends[-1]
+        if self._side_lanes:
+            breadth, length = (
+                breadth + GAP + 8 * min(self._side_lanes, _SIDE_LANES),
+                self._opens[-1],
+            )
+        return Layout(
+            *self._turn([(breadth + _MARGIN, length + _MARGIN)])[0],
+            [(*at, *size) for at, size in zip(self._turn(corners), self._sizes, strict=True)],
+            [self._turn(route) for route, _ in routed],
+            self._turn([label for _, label in routed]),
+        )
 
 
 def _entries(
-    arrangement: _Arrangement, across: Sequence[int], spans: Sequence[Size], links: Sequence[Edge]
+    arrangement: _Arrangement,
+    across: Sequence[int],
+    spans: Sequence[Size],
+    links: Sequence[Edge],
+    leads: Sequence[int],
 ) -> list[int]:
     """Where each link meets its target: side by side, in the order that they arrive."""
     arrivals: dict[int, list[tuple[int, int]]] = {}
@@ -189,7 +247,8 @@ def _entries(
         centre, count = across[target], len(arriving)
         straight = (slot for slot, (origin, _) in enumerate(arriving) if abs(origin - centre) < 2)
         middle = next(straight, (count - 1) / 2)
-        step = min(28, (spans[target][0] / 2 - 10) / max(middle, count - 1 - middle, 1))
+        room = min(spans[target][0] / 2 - 10, 20 if leads[target] else 1000)
+        step = min(28, room / max(middle, count - 1 - middle, 1))
         for slot, (_, at) in enumerate(arriving):
             entries[at] = round(centre + step * (slot - middle))
     return entries

@@ -39,7 +39,8 @@ def place(
             if not by_dot:
                 for vertex in rank:
                     centres[vertex] = fmean([centres[other] for other in above[vertex]] or [0])
-            _separate(rank, widths, centres)
+            # Graphviz rounds to whole points, which is not an overlap.
+            separate(rank, widths, centres, GAP - 3)
     return centres
 
 
@@ -99,15 +100,14 @@ def _dot(widths: tuple[int, ...], edges: tuple[Edge, ...]) -> tuple[float, ...]:
     return tuple(found[at] for at in range(len(widths)))
 
 
-def _separate(rank: list[int], widths: Sequence[int], centres: list[float]) -> None:
+def separate(rank: list[int], widths: Sequence[int], centres: list[float], gap: float) -> None:
     """Push overlapping vertices apart, keeping the rank's middle where it was."""
     if len(rank) < 2:
         return
     order = sorted(rank, key=centres.__getitem__)
     edge, pushed = float("-inf"), 0.0
     for vertex in order:
-        # Graphviz rounds to whole points, which is not an overlap.
-        push = max(0.0, edge + GAP - 3 + widths[vertex] / 2 - centres[vertex])
+        push = max(0.0, edge + gap + widths[vertex] / 2 - centres[vertex])
         centres[vertex] += push
         pushed += push
         edge = centres[vertex] + widths[vertex] / 2

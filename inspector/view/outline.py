@@ -155,15 +155,14 @@ class _Divider:
         return stretch
 
     def _crossings(self, members: list[Member]) -> list[int]:
-        """How many edges a cut before each member would sever."""
+        """How many tensors a cut before each member would sever."""
         position = {node: at for at, member in enumerate(members) for node in nodes_of(member)}
         changes = [0] * (len(members) + 1)
-        for node, end in position.items():
-            for tensor in node.inputs:
-                producer = tensor and self._graph.producer(tensor)
-                start = position.get(producer, end) if producer else end
-                changes[min(start, end) + 1] += 1
-                changes[max(start, end) + 1] -= 1
+        for node, made in position.items():
+            for tensor in node.outputs:
+                ends = [made, *(position.get(user, made) for user in self._graph.consumers(tensor))]
+                changes[min(ends) + 1] += 1
+                changes[max(ends) + 1] -= 1
         return list(accumulate(changes))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from inspector.dialects.weights import weights_of
 from inspector.display.text import shorten
 from inspector.errors import InputError, NotFoundError
 from inspector.ir import Array, Model, Named, Tensor
@@ -62,6 +63,14 @@ class View:
     @cached_property
     def all_overlays(self) -> extras.Overlays:
         return {**(extras.trace_overlays(self.trace) if self.trace else {}), **self.overlays}
+
+    @cached_property
+    def traced(self) -> list[Tensor]:
+        """A decoded weight is shown as the file stores it, unless the run replaced it."""
+        if self.trace is None:
+            return []
+        stored, replaced = weights_of(self.model).stored, self.trace.settings.replaced
+        return [tensor for tensor in self.trace if tensor in replaced or not stored(tensor)]
 
     def value(self, tensor: Tensor) -> Array:
         value = self.trace.values.get(tensor) if self.trace else None
@@ -138,7 +147,7 @@ def _extras(view: View) -> Reply:
     run = trace and {
         "notes": [f"{trace.arithmetic} arithmetic", *trace.notes],
         "graph": trace.entry.graph,
-        "tensors": [numbers.tensor(tensor) for tensor in trace],
+        "tensors": [numbers.tensor(tensor) for tensor in view.traced],
         "classes": [
             (numbers.tensor(tensor), [(name, finite_or_none(score)) for name, score in top])
             for tensor in trace.entry.outputs

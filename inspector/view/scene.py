@@ -12,7 +12,7 @@ from inspector.view.outline import Group, Member, nodes_of, outline_of
 
 _MOST_PORTS = 8
 _MOST_ENDS = 200
-_MOST_CONSTANTS = 32
+_MOST_CONSTANTS = 96
 
 
 class Link(NamedTuple):
@@ -32,11 +32,11 @@ class Scene:
         self._numbers, self._outline = numbering_of(model), outline_of(model)
         self._carried: dict[tuple[int, int], dict[Tensor, None]] = {}
         self._owner: dict[Node, int] = {}
-        self._constants: dict[Tensor, int] = {}
         for member in members:
             self._owner.update(dict.fromkeys(nodes_of(member), self._add_member(member)))
-        self._whole = len(self._owner) >= len(self._outline.groups[graph].nodes)
+        self._whole = all(node in self._owner for node in self._outline.groups[graph].nodes)
         self._connect()
+        self._first_constant = len(self.cards)
         if constants:
             for member in members:
                 if isinstance(member, Node):
@@ -48,7 +48,8 @@ class Scene:
         for (source, target), tensors in self._carried.items():
             first = next(iter(tensors))
             label = first.dims if len(tensors) == 1 else f"{len(tensors):,} tensors"
-            if (source, label) in said or self.cards[source]["kind"] in ("constant", "input"):
+            on_card = source >= self._first_constant or self.cards[source]["kind"] == "input"
+            if on_card or (source, label) in said:
                 label = ""
             said.add((source, label))
             links.append(Link(source, target, label, self._numbers.tensor(first)))
@@ -56,7 +57,9 @@ class Scene:
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:
-        return lay_out(tuple(map(size_of, self.cards)), tuple(self._carried))
+        first = self._first_constant
+        sizes = tuple(size_of(card, at >= first) for at, card in enumerate(self.cards))
+        return lay_out(sizes, tuple(self._carried), len(sizes) - first)
 
     def _add(self, card: Card) -> int:
         self.cards.append(card)
@@ -139,20 +142,21 @@ class Scene:
         return f"{word} {node.op} #{node.index}" if node else tensor.label
 
     def _unfold(self, node: Node) -> None:
-        """Give cards to the node's constants and to the nodes that decode them."""
+        """Give cards to the node's constants and to their decoders. Shared ones are repeated."""
         operands = summary_of(self._model, node).operands.items()
         pending = [(role, t, self._owner[node]) for role, t in operands if t and self._is_folded(t)]
-        del pending[_MOST_CONSTANTS:]
-        for role, tensor, user in pending:  # The list grows along each chain of decoders.
-            if tensor not in self._constants:
-                decoder = self._graph.producer(tensor)
-                if decoder is None:
-                    card = tensor_card("constant", role, tensor, self._numbers.tensor(tensor))
-                    self._constants[tensor] = self._add(card)
-                else:
-                    self._constants[tensor] = made = self._add_member(decoder)
-                    pending += [(role, t, made) for t in decoder.inputs if t]
-            self._link(self._constants[tensor], user, tensor)
+        for at, (role, tensor, user) in enumerate(pending):  # It grows along chains of decoders.
+            if at == _MOST_CONSTANTS:
+                break
+            decoder = self._graph.producer(tensor)
+            if decoder is None:
+                made = self._add(
+                    tensor_card("constant", role, tensor, self._numbers.tensor(tensor))
+                )
+            else:
+                made = self._add_member(decoder)
+                pending += [(role, t, made) for t in decoder.inputs if t]
+            self._link(made, user, tensor)
 
 
 def group_scene(model: Model, group: Group, constants: bool) -> Scene:

@@ -101,8 +101,9 @@ def _describe(
     with np.errstate(all="ignore"):
         for values, counts, _ in _finite(chunks()):
             wide = values.astype(np.float64)
-            slots = np.clip(((wide - start) / width).astype(np.intp), 0, bins - 1)
-            histogram += np.bincount(slots, counts, bins)
+            slots = np.bincount(((wide - start) / width).astype(np.uint8), counts, bins)
+            histogram += slots[:bins]
+            histogram[-1] += slots[bins:].sum()  # The greatest value is on the last bin's far edge.
             zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (wide == 0))
             wide -= mean
             squares += float(wide @ (wide if counts is None else wide * counts))

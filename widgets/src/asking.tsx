@@ -37,5 +37,5 @@ export function Waiting({ host, asked }: { host: Host; asked: Omit<Asked<Kind>, 
   }, [asked.pending]);
   const waiting = host.live ? "Waiting for the kernel, which is busy or not running…" : "Loading…";
   const text = asked.error ?? (asked.pending && slow && waiting);
-  return text ? <p class="gi-notice" role="status">{text}</p> : null;
+  return text ? <p class={host.live ? "gi-notice" : "gi-notice gi-quiet"} role="status">{text}</p> : null;
 }

@@ -48,6 +48,8 @@ export function useNewSession(host: Host, overview: Overview, revision: number, 
     inspect(null);
     if (catalog) setGroup(catalog.nodes[node].group);
   }
+  // A run of another signature opens on that signature's graph.
+  useLayoutEffect(() => void (extras.run && selected === null && setGroup(extras.run.graph)), [extras.run?.graph ?? 0]);
   useLayoutEffect(() => reveal(selected), [selected, catalog]);
 
   return {

@@ -52,7 +52,8 @@ export function Table({ data: { title, columns, rows, nodes } }: { data: TableDa
   }
 
   const first = clamp(Math.floor(scrolled / ROW_HEIGHT) - 5, 0, Math.max(0, order.length - ROWS_DRAWN));
-  const grid = `grid-template-columns:${shapes.map(({ letters }) => `${Math.round(7.4 * letters + 18)}px`).join(" ")} 1fr`;
+  const widths = shapes.map(({ letters }) => `${8 * letters + 22}px`);
+  const grid = `grid-template-columns:${widths.slice(0, -1).join(" ")} ${shapes.at(-1)?.numeric ? widths.at(-1) : `minmax(${widths.at(-1)},1fr)`}`;
   const align = (column: number) => classes(shapes[column].numeric && "gi-number");
   return (
     <div ref={scroller} class="gi-table" role="grid" aria-label={title} aria-rowcount={rows.length + 1} tabIndex={0} onKeyDown={onKeyDown} onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}>

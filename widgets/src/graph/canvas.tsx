@@ -1,6 +1,6 @@
 /** The graph: what is highlighted, and what the pointer and the keys do. */
 
-import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { IconButton } from "../chrome/icons";
 import { classes, count } from "../format";
 import type { Scene } from "../protocol";
@@ -24,6 +24,10 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
   const [viewport, setViewport] = useState<Viewport>();
   const direction = host.get("direction");
   const layout = scene.layouts[direction];
+
+  // The first paint leaves out the detail that is far below the first view.
+  const [reach, setReach] = useState(() => (selected === null ? scene.layouts.TB.boxes[firstCard(scene)]?.[1] + 2 * Math.max(innerWidth, innerHeight) : Infinity));
+  useEffect(() => void (catalog && setReach(Infinity)), [catalog]);
 
   const finder = useMemo(() => cardFinder(scene, catalog), [scene, catalog]);
   const current = (inspected ? finder.of(inspected.kind, inspected.id) : undefined) ?? (selected === null ? undefined : finder.ofNode(selected));
@@ -129,11 +133,11 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
       >
         <div ref={world} class="gi-world">
           <div key={`${scene.group} ${scene.cards.length}`} class={classes(paint && "gi-painted")}>
-            <Edges {...{ scene, layout, direction }} />
+            <Edges {...{ scene, layout, direction, reach }} />
             <svg class="gi-edges gi-touching" width={layout.width} height={layout.height} aria-hidden="true">{touching}</svg>
-            <EdgeLabels {...{ scene, layout, direction }} />
+            <EdgeLabels {...{ scene, layout, direction, reach }} />
             {scene.cards.map((card, at) => (
-              <CardView card={card} at={at} box={layout.boxes[at]} colours={overview.colours} role={roles.get(at)} matches={matches?.[at]} swatch={swatches[at]} />
+              <CardView card={card} at={at} box={layout.boxes[at]} colours={overview.colours} role={roles.get(at)} matches={matches?.[at]} swatch={swatches[at]} bare={scene.layouts.TB.boxes[at][1] > reach} />
             ))}
             {tags}
           </div>

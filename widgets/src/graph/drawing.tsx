@@ -17,6 +17,9 @@ export function routePath(route: Point[], direction: Direction): string {
   return `M${route[0]}${steps.join("")}${ARROWS[direction]}`;
 }
 
+/** Zoomed out, a long op name may wrap after an underscore. */
+const breakable = (name: string) => name.split(/(?<=_)/).map((word, at) => [at > 0 && <wbr />, word]);
+
 /** Renders again only if a property changed: a selection touches a few cards among hundreds. */
 abstract class Pure<Props extends object> extends Component<Props> {
   shouldComponentUpdate(next: Props) {
@@ -28,23 +31,24 @@ interface EdgesProps {
   scene: Scene;
   layout: Layout;
   direction: Direction;
+  reach: number;
 }
 
 export class Edges extends Pure<EdgesProps> {
-  render({ layout, direction }: EdgesProps) {
+  render({ scene, layout, direction, reach }: EdgesProps) {
     return (
       <svg class="gi-edges" width={layout.width} height={layout.height} aria-hidden="true">
-        {layout.routes.map((route) => <path d={routePath(route, direction)} />)}
+        {layout.routes.map((route, at) => scene.layouts.TB.routes[at][0][1] < reach && <path d={routePath(route, direction)} />)}
       </svg>
     );
   }
 }
 
 export class EdgeLabels extends Pure<EdgesProps> {
-  render({ scene, layout }: EdgesProps) {
+  render({ scene, layout, reach }: EdgesProps) {
     return scene.links.map(([, , label, tensor], at) => {
       const [x, y] = layout.labels[at];
-      return label && (
+      return label && scene.layouts.TB.labels[at][1] < reach && (
         <div class="gi-edge-label" style={`left:${x - 110}px;top:${y - 8}px`}>
           <span data-tensor={tensor}>{label}</span>
         </div>
@@ -63,10 +67,12 @@ interface CardProps {
   /** How many of its nodes the search found; undefined when there is no search. */
   matches?: number;
   swatch?: Swatch;
+  /** Too far from the first view to need its text yet. */
+  bare: boolean;
 }
 
 export class CardView extends Pure<CardProps> {
-  render({ card, at, box: [left, top, width, height], colours, role, matches, swatch }: CardProps) {
+  render({ card, at, box: [left, top, width, height], colours, role, matches, swatch, bare }: CardProps) {
     let style = `left:${left}px;top:${top}px;width:${width}px;height:${height}px`;
     if (card.family) style += `;--family:${colours[card.family]}`;
     const isGroup = card.kind === "group";
@@ -81,11 +87,11 @@ export class CardView extends Pure<CardProps> {
         title={isGroup ? `${card.title}\nDouble-click to open` : card.title}
       >
         <div class="gi-head" style={swatch && { background: swatch.fill, color: swatch.ink }}>
-          <b>{card.title}</b>
+          <b>{bare || !card.rows.length ? card.title : breakable(card.title)}</b>
           {card.badge && <span class="gi-badge">{card.badge}</span>}
           {card.opens !== undefined && <span class="gi-opener" data-opens={card.opens} title="Open">›</span>}
         </div>
-        {card.rows.map(([label, text]) => (
+        {!bare && card.rows.map(([label, text]) => (
           <div class="gi-row"><span>{label}</span> <span>{text}</span></div>
         ))}
         {card.mix && (

@@ -26,7 +26,7 @@ export function Details() {
 
 /** The tensor whose values show what `id` holds: itself if it was traced, else its weight. */
 function valuesOf({ traced, catalog }: Session, id: number): number | undefined {
-  return catalog!.tensors[id].weight ?? (traced.has(id) ? id : undefined);
+  return traced.has(id) ? id : catalog!.tensors[id].weight;
 }
 
 function ModelDetails() {

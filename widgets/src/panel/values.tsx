@@ -12,7 +12,7 @@ import { indexOf, Page } from "./page";
 import { Picture } from "./picture";
 
 export function TensorValues({ id }: { id: number }) {
-  const { host, revision, extras } = useSession();
+  const { host, revision, extras, catalog } = useSession();
   const [wanted, setPlace] = useState<Triple>([0, 0, 0]);
   const [hovered, setHovered] = useState<Triple>();
   const [dequantized, setDequantized] = useState(true);
@@ -35,6 +35,7 @@ export function TensorValues({ id }: { id: number }) {
   if (isEmpty) return <p class="gi-muted">It has no elements.</p>;
   return (
     <div class="gi-values">
+      {planes && (planes.shape.join("×") || "scalar") !== catalog!.tensors[id].dims && <p class="gi-muted">In this run: {planes.shape.join("×") || "scalar"}</p>}
       {classes && <TopClasses classes={classes} />}
       {planes && page && planes.picture !== "none" && (
         <>

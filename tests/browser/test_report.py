@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+import inspector
+from tests.support.browser import DRAWN
+from tests.support.graphs import with_hostile_names
+from tests.support.tflite_builder import T, const, single
+
+
+@pytest.fixture
+def report(tmp_path):
+    return inspector.sample("digits_int8").report(tmp_path / "digits.html").as_uri()
+
+
+def test_a_link_opens_at_a_node_and_weights_show_only_statistics(page, report):
+    page.goto(f"{report}#node=9")
+    details = page.locator('[data-panel="details"]')
+    expect(page.locator('[data-node="9"]')).to_be_in_viewport()
+    expect(details.get_by_label("Histogram")).to_be_visible()
+    expect(details).to_contain_text("does not hold these values")
+    expect(details.locator("canvas")).to_have_count(0)
+
+
+def test_it_follows_the_system_theme(page, report):
+    page.goto(report)
+    expect(page.locator(DRAWN)).to_have_attribute("data-theme", "light")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator(DRAWN)).to_have_attribute("data-theme", "dark")
+
+
+def test_it_reads_with_scripts_off(browser, report, tmp_path):
+    page = browser.new_page(java_script_enabled=False)
+    page.goto(report)
+    expect(page.locator("svg text", has_text="MAX_POOL_2D")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("filter(h,w): 2,2")
+    page.goto(inspector.load(with_hostile_names()).report(tmp_path / "names.html").as_uri())
+    expect(page.locator("main")).to_contain_text("</script><img")
+    expect(page.locator("img")).to_have_count(0)
+    page.close()
+
+
+def test_a_tensor_larger_than_a_page_is_paged(page, tmp_path):
+    weights = np.arange(600 * 4, dtype=np.int64).reshape(600, 4) + 2**60
+    model = inspector.load(
+        single("ADD", [T((600, 4), "int64"), const(weights)], T((600, 4), "int64"))
+    )
+    page.goto(model.report(tmp_path / "r.html", weight_values=True, selected=0).as_uri())
+    page.get_by_label("Next rows").click()
+    expect(page.locator(".gi-readout")).to_have_text(f"[512, 0] {weights[512, 0]}")
+    page.get_by_label("Values").press("ArrowUp")
+    expect(page.locator(".gi-readout")).to_have_text(f"[511, 0] {weights[511, 0]}")

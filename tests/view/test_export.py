@@ -1,0 +1,149 @@
+"""Reports and pictures as files, from Python and from the command line."""
+
+import base64
+import json
+import re
+import shutil
+import zlib
+from xml.etree import ElementTree
+
+import numpy as np
+import pygraphviz
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+import inspector
+from inspector.cli import app
+from tests.support import graphs
+from tests.support.tflite_builder import Graph, Op, T, build, const
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return inspector.sample("digits_int8")
+
+
+def replies_in(path):
+    packs = dict(re.findall(r'id="pack-(\w+)">([^<]*)<', path.read_text()))
+    del packs["directory"]
+    inflated = (json.loads(zlib.decompress(base64.b64decode(text))) for text in packs.values())
+    return {tuple(json.loads(key)): reply for pack in inflated for key, reply in pack.items()}
+
+
+def tensors_with(kind, path):
+    return {query[1] for query in replies_in(path) if query[0] == kind}
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def test_by_default_a_report_holds_no_values_and_no_paths(digits, tmp_path):
+    source = shutil.copy(digits.origin.path, tmp_path / "mine.tflite")
+    report = inspector.load(source).report(tmp_path / "r.html")
+    weights = {tensor.index for tensor in digits.tensors if tensor.is_constant}
+    assert tensors_with("statistics", report) == weights
+    assert not tensors_with("page", report)
+    assert tmp_path.name not in report.read_text() + str(replies_in(report))
+    assert tensors_with("page", digits.report(report, weight_values=True)) == weights
+
+
+def test_a_trace_does_not_give_the_weights_away(tmp_path):
+    x, decoded, negated, y = (T((4,), name=name) for name in ("x", "decoded", "negated", "y"))
+    ops = [
+        Op("DEQUANTIZE", [const(np.float16([1, 2, 3, 4]))], [decoded]),
+        Op("NEG", [decoded], [negated]),
+        Op("MUL", [x, negated], [y], "MulOptions"),
+    ]
+    model = inspector.load(build(Graph(ops)))
+    report = model.report(tmp_path / "r.html", trace=model.run(np.ones(4, np.float32)))
+    assert {model.tensors[at].name for at in tensors_with("page", report)} == {"x", "y"}
+
+
+def test_the_size_budget_is_kept_and_says_what_it_cost(digits, tmp_path):
+    path, trace = tmp_path / "r.html", digits.run(digits.example_inputs[0])
+    whole = digits.report(path, trace=trace).stat().st_size
+    assert "Left out" not in path.read_text()
+    for budget in range(whole - 1000, whole - 30_000, -7000):
+        assert digits.report(path, trace=trace, max_bytes=budget).stat().st_size <= budget
+        missing = len(trace.values) - len(tensors_with("page", path))
+        assert f"Left out: {missing} of 12 values of traced tensors" in path.read_text()
+    with pytest.raises(inspector.LimitError, match="max_bytes"):
+        digits.report(path, max_bytes=1000)
+
+
+def test_a_small_model_makes_a_small_report(models, tmp_path):
+    model = inspector.load(models / "tflite/real/vww_96_int8.tflite")
+    assert model.report(tmp_path / "r.html").stat().st_size < 600_000
+
+
+def test_a_report_refuses_another_models_trace_and_the_models_own_file(digits, tmp_path):
+    trace = digits.run(digits.example_inputs[0])
+    with pytest.raises(inspector.InputError, match="trace is of digits_int8"):
+        inspector.sample("digits_float").report(tmp_path / "r.html", trace=trace)
+    copy = inspector.load(shutil.copy(digits.origin.path, tmp_path / "copy.tflite"))
+    assert tensors_with("page", copy.report(tmp_path / "r.html", trace=trace))
+    with pytest.raises(inspector.InputError, match="own file"):
+        copy.report(tmp_path / "copy.tflite")
+
+
+def svg_nodes(text):
+    groups = ElementTree.fromstring(text).iterfind(".//*[@data-index]")
+    return {int(group.get("data-index")): list(group.itertext()) for group in groups}
+
+
+def test_svg_of_the_whole_or_a_part(digits):
+    assert list(svg_nodes(digits.to_svg(direction="LR"))) == list(range(11))
+    assert svg_nodes(digits.to_svg("max_pool")) == {
+        1: ["MAX_POOL_2D", "filter", "2,2", "stride", "2,2", "padding", "VALID"]
+    }
+    assert "from CONV_2D #2" in digits.to_svg(range(3, 5))
+    assert list(svg_nodes(inspector.load(graphs.with_branches()).to_svg(graph="magnitude"))) == [0]
+    assert len(svg_nodes(inspector.load(graphs.generated("skips", 600)).to_svg())) == 600
+    with pytest.raises(inspector.NotFoundError, match="scope"):
+        digits.to_svg("max_poo")
+
+
+def test_dot_has_every_edge(digits):
+    graph = pygraphviz.AGraph(string=digits.to_graphviz().source)
+    assert (graph.number_of_nodes(), graph.number_of_edges()) == (13, 13)
+
+
+def test_hostile_names_stay_text_in_svg_and_dot():
+    model = inspector.load(graphs.with_hostile_names())
+    graph = pygraphviz.AGraph(string=model.to_graphviz().source)
+    assert (graph.number_of_nodes(), graph.number_of_edges()) == (3, 2)
+    for picture in (model.to_svg(), graph.draw(format="svg", prog="dot")):
+        root = ElementTree.fromstring(picture)
+        assert "</script>" in "".join(root.itertext())
+        assert not [part for part in root.iter() if part.tag.endswith(("script", "img"))]
+
+
+def test_the_commands(digits, tmp_path):
+    model = "sample:digits_int8"
+    whole = json.loads(command("export", model, "--json"))
+    assert whole == digits.to_dict() and whole["version"] == 1
+    (part,) = json.loads(command("export", model, "--json", "--nodes", "1-2,7"))["graphs"]
+    assert [node["index"] for node in part["nodes"]] == [1, 2, 7]
+    assert part["nodes"][0]["arguments"]["stride(h,w)"] == "2,2"
+    for ending in ("svg", "dot", "PNG"):
+        command("export", model, "-o", tmp_path / f"g.{ending}")
+    assert (tmp_path / "g.svg").read_text() == digits.to_svg()
+    assert (tmp_path / "g.dot").read_text() == digits.to_graphviz().source
+    with Image.open(tmp_path / "g.PNG") as image:
+        assert image.height > 2000 and (0, 158, 115) in {
+            c for _, c in image.convert("RGB").getcolors(1 << 20)
+        }
+
+    np.save(tmp_path / "x.npy", digits.example_inputs[0])
+    assert "Wrote" in command("report", model, "-o", tmp_path / "r.html", "-i", tmp_path / "x.npy")
+    assert len(tensors_with("page", tmp_path / "r.html")) == 12
+
+
+@pytest.mark.parametrize(
+    "arguments", ["-o g.pdf", "--nodes 3-x", "--nodes 0-99999999999", "--graph 4", "--direction up"]
+)
+def test_export_refuses_bad_options(arguments):
+    with pytest.raises(inspector.InspectorError):
+        command("export", "sample:digits_int8", *arguments.split())

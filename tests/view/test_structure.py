@@ -1,0 +1,93 @@
+"""Groups, scenes and cards."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+import inspector
+from inspector.ir import TrainingInfo
+from inspector.view.outline import FLAT_NODES, name_parts, outline_of
+from inspector.view.replies import View, reply
+from inspector.view.scene import group_scene
+from tests.support import graphs
+from tests.support.tflite_builder import Graph, Op, T, build
+
+
+def check_scenes(model):
+    """Each node is on exactly one card, and each edge of the graph is drawn in some scene."""
+    outline, shown, drawn = outline_of(model), [], set()
+    for group in outline.groups:
+        scene = group_scene(model, group, False)
+        held = [
+            outline.groups[card["id"]].nodes
+            if card["kind"] == "group"
+            else [model.node((group.graph, card["index"]))] * (card["kind"] == "node")
+            for card in scene.cards[: len(group.members)]
+        ]
+        assert len(group.members) <= FLAT_NODES
+        shown += [(group.graph, card["index"]) for card in scene.cards if card["kind"] == "node"]
+        card_of = {node: at for at, nodes in enumerate(held) for node in nodes}
+        links = {link[:2] for link in scene.links}
+        for node, target in card_of.items():
+            for tensor in filter(None, node.inputs):
+                source = card_of.get(model.graphs[group.graph].producer(tensor), target)
+                if source != target:
+                    assert (source, target) in links
+                    drawn.add((tensor, node))
+    nodes = [node for g in model.graphs for node in g.nodes if node not in outline.folded]
+    assert sorted(shown) == [node.key for node in nodes]
+    for node in nodes:
+        for tensor in filter(None, node.inputs):
+            producer = model.graphs[node.graph].producer(tensor)
+            assert producer in (None, node) or producer in outline.folded or (tensor, node) in drawn
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("kind", graphs.KINDS)
+def test_big_graphs_are_divided_without_losing_anything(kind, named):
+    model = inspector.load(graphs.generated(kind, 720, named))
+    check_scenes(model)
+    first = outline_of(model).groups[1]
+    if named:
+        assert first.label == "stage_0" and first.repeats == (3 if kind == "skips" else 6)
+    else:
+        assert first.label.startswith("nodes 0–")
+
+
+def test_stretches_are_cut_between_residual_blocks():
+    groups = outline_of(inspector.load(graphs.generated("residual", 730, False))).groups
+    assert {group.nodes[-1].op for group in groups} == {"ADD"}
+
+
+def test_a_long_run_of_equal_blocks_is_marked_with_its_count():
+    tensors = [T((2,), name=f"/net/layer.{(at - 1) // 4}/step{at}") for at in range(801)]
+    model = inspector.load(
+        build(Graph([Op("ABS", [tensors[at]], [tensors[at + 1]]) for at in range(800)]))
+    )
+    check_scenes(model)
+    first = group_scene(model, outline_of(model).groups[0], False).cards[0]
+    assert (first["title"], first["badge"]) == ("layer.0 … layer.32", "×33")
+
+
+@pytest.mark.parametrize("name", ["a/b/c", "/a/b/c", "a.b.c", "a/b/c;d/e"])
+def test_scopes_as_formats_write_them(name):
+    assert name_parts(name) == ["a", "b", "c"]
+
+
+def test_cards_say_what_trains():
+    model = replace(inspector.sample("digits_float"), training=TrainingInfo(trainable=(9,)))
+    cards = group_scene(model, outline_of(model).groups[0], False).cards
+    marks = [dict(cards[at]["rows"]).get("training") for at in (0, 1, 8, 9)]
+    assert marks == ["frozen", None, None, "trainable"]
+
+
+def test_every_public_model_is_drawn(models):
+    paths = sorted((models / "tflite").glob("[rs]*/*.tflite"))
+    assert paths
+    for path in paths:
+        model = inspector.load(path)
+        check_scenes(model)
+        scenes = [["scene", graph.index, True] for graph in model.graphs]
+        for query in (["overview"], ["catalog"], *scenes):
+            json.dumps(reply(View(model), query).data, allow_nan=False)

@@ -15,6 +15,7 @@ from inspector.errors import (
     UnsupportedError,
 )
 from inspector.ir import Loss, Node, Optimizer, Reduction, Tensor, TensorFormat
+from inspector.ir.formats import convert_format
 from inspector.limits import limits
 from inspector.summary import SummaryState
 from inspector.version import __version__
@@ -38,6 +39,7 @@ __all__ = [
     "Trace",
     "UnsupportedError",
     "__version__",
+    "convert_format",
     "limits",
     "load",
     "register_op",

@@ -23,7 +23,7 @@ def pool(code="MAX_POOL_2D", x=None, **changes):
 def test_pool(code):
     summary = pool(code, fused_activation_function="RELU6")
     assert list(summary.args.items()) == [
-        ("value", "t0: 1×6×5×1 float32"),
+        ("value", "t0: 1×6×5×1 NHWC float32"),
         ("filter(h,w)", "3,2"),
         ("stride(h,w)", "2,1"),
         ("padding", "SAME"),

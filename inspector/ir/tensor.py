@@ -113,11 +113,6 @@ class Tensor:
         dims = self.shape_signature or self.shape
         return "×".join("?" if dim == -1 else str(dim) for dim in dims) or "scalar"
 
-    @property
-    def labelled_dims(self) -> str:
-        """The dims, then what they mean if that is known: `1×28×28×1 NHWC`."""
-        return f"{self.dims} {self.layout}" if self.layout.axes else self.dims
-
     def real(self, stored: Array) -> Array:
         """The real numbers that `stored`, a value of this tensor, stands for."""
         return stored if self.quantization is None else self.quantization.dequantize(stored)

@@ -1,25 +1,58 @@
 """Bytes to IR. The content decides the format."""
 
+import os
+import re
+from pathlib import Path
+
 from inspector.errors import ModelError
 from inspector.ir import Model
 from inspector.loaders.foreign import explain_foreign_file, foreign_kind
-from inspector.loaders.source import Readable, open_source
+from inspector.loaders.source import Readable, Source, open_source
 
 _HEAD_BYTES = 4096
+# DALI has no magic number. Its protobuf starts with the thread count, the batch size and two unused
+# flags, and goes on to an operator.
+_DALI_START = re.compile(
+    rb"(?:\x08%b)?\x10%b(?:[\x18\x20][\0\1])*\x2a" % ((rb"[\x80-\xff]*[\0-\x7f]",) * 2)
+)
 
 
 def read_model(readable: Readable, *, weights: Readable | None = None) -> Model:
-    source = open_source(readable)
-    head = bytes(source.read(0, min(source.size, _HEAD_BYTES)))
-    weight_file = None if weights is None else open_source(weights)
     # A reader is imported only when its format is met, to keep start-up short.
+    if isinstance(readable, str | os.PathLike) and os.path.isdir(os.path.expanduser(readable)):
+        from inspector.loaders.nnpackage import MANIFEST, read_package_folder
+
+        package = read_package_folder(Path(readable).expanduser().resolve())
+        if package is None:
+            raise ModelError(f"{readable} is a directory, and no nnpackage: it has no {MANIFEST}.")
+        return _without_weights(package, weights)
+    return _read_file(open_source(readable), None if weights is None else open_source(weights))
+
+
+def _read_file(source: Source, weights: Source | None) -> Model:
+    head = bytes(source.read(0, min(source.size, _HEAD_BYTES)))
     if head[4:8] == b"TFL3":
         from inspector.loaders.tflite import read_tflite
 
-        return read_tflite(source, weight_file)
+        return read_tflite(source, weights)
+    if head[4:8] == b"CIR0":
+        from inspector.loaders.circle import read_circle
+
+        return read_circle(source, weights)
+    if head.startswith(b"PK\x03\x04"):
+        from inspector.loaders.nnpackage import read_package_zip
+
+        if package := read_package_zip(source):
+            return _without_weights(package, weights)
     if foreign_kind(head) is None:
         from inspector.loaders.nntrainer import looks_like_ini, read_nntrainer
 
         if looks_like_ini(head):
-            return read_nntrainer(source, weight_file)
+            return read_nntrainer(source, weights)
     raise ModelError(explain_foreign_file(source.name, head))
+
+
+def _without_weights(model: Model, weights: object) -> Model:
+    if weights is not None:
+        raise ModelError(f"{model.name} uses no separate weight file, but weights= names one.")
+    return model

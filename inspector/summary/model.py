@@ -106,8 +106,8 @@ class ModelSummary(Result):
                 {
                     "node": node.index,
                     "op": node.op,
-                    "inputs": ", ".join(t.dims if t else "-" for t in node.inputs),
-                    "outputs": ", ".join(t.dims for t in node.outputs),
+                    "inputs": ", ".join(t.layout.label(t.dims) if t else "-" for t in node.inputs),
+                    "outputs": ", ".join(t.layout.label(t.dims) for t in node.outputs),
                     "dtype": ", ".join(dict.fromkeys(t.type_name for t in node.outputs)),
                     "training": summary.training,
                     "state": summary.state.name if summary.unknown else "",

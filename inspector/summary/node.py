@@ -111,7 +111,8 @@ def _stem(label: str) -> str:
 def describe_operand(model: Model, tensor: Tensor | None) -> str:
     if tensor is None:
         return "omitted"
-    text = f"{shorten(tensor.label, _NAME_WIDTH)}: {tensor.dims} {tensor.type_name}"
+    dims = tensor.layout.label(tensor.dims)
+    text = f"{shorten(tensor.label, _NAME_WIDTH)}: {dims} {tensor.type_name}"
     stored = weights_of(model).stored(tensor)
     if stored is None or stored.storage is None:
         return f"{text}, state" if tensor.is_variable else text

@@ -45,7 +45,7 @@ class TraceSummary(Result):
             {
                 "name": name,
                 "shape": list(trace[tensor].shape),
-                "dtype": tensor.type_name,
+                "dtype": _type_name(tensor, trace[tensor]),
                 "values": _json_values(trace[tensor]),
                 "real": _json_values(trace.real(tensor)) if tensor.quantization else None,
                 "top": [{"class": c, "score": s} for c, s in top_classes(trace, tensor)],
@@ -58,12 +58,16 @@ class TraceSummary(Result):
 
     def _describe(self, tensor: Tensor) -> Record:
         if tensor not in self.trace:
-            return {"dims": tensor.dims, "dtype": tensor.type_name, "min": None, "max": None}
+            stated = {"dims": tensor.dims, "layout": tensor.layout.axes, "dtype": tensor.type_name}
+            return stated | {"min": None, "max": None}
         real = self.trace.real(tensor)
         ordered = real.size and real.dtype.kind not in "Oc"
+        axes = tensor.layout.axes
         return {
             "dims": "×".join(map(str, real.shape)) or "scalar",
-            "dtype": tensor.type_name,
+            # A batch of a pipeline's samples has one more axis than the tensor.
+            "layout": axes and "N" * (real.ndim - len(axes)) + axes,
+            "dtype": _type_name(tensor, self.trace[tensor]),
             "min": float(real.min()) if ordered else None,
             "max": float(real.max()) if ordered else None,
         }
@@ -77,6 +81,11 @@ class TraceSummary(Result):
         shown = real.flat[:_VALUES_SHOWN].tolist()
         texts = [f"{value:.4g}" if isinstance(value, float) else str(value) for value in shown]
         return ", ".join(texts) + (", …" if real.size > _VALUES_SHOWN else "")
+
+
+def _type_name(tensor: Tensor, value: Array) -> str:
+    """The file may leave a type open, which the run has settled."""
+    return tensor.type_name if value.dtype == tensor.dtype else value.dtype.name
 
 
 def top_classes(trace: Trace, tensor: Tensor, count: int = _TOP_CLASSES) -> list[tuple[str, float]]:

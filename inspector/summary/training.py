@@ -35,7 +35,9 @@ def training_fields(model: Model) -> dict[str, str]:
         "trainable nodes": text("trainable", trainable),
     }
     for position, label in enumerate(info.labels):
-        fields[f"label {position}"] = f"{label.label}: {label.labelled_dims} {label.type_name}"
+        fields[f"label {position}"] = (
+            f"{label.label}: {label.layout.label(label.dims)} {label.type_name}"
+        )
     return fields
 
 

@@ -28,7 +28,8 @@ class Span(NamedTuple):
 
 
 class Buffers:
-    def __init__(self, root: Table, source: Source, weights: Source | None) -> None:
+    def __init__(self, root: Table, source: Source, weights: Source | None, place: str) -> None:
+        self._place = place
         self._source = source
         self._open = lambda: source
         self._own = [self.span(table, 0, 1) for table in root.tables(4)]
@@ -49,7 +50,7 @@ class Buffers:
             (offset, table.scalar(offset_slot + 1, "Q")) if offset > 1 else table.span(inline_slot)
         )
         self._source.require(start, size)
-        return Span(self._open, ("", start), size) if size else None
+        return Span(self._open, (self._place, start), size) if size else None
 
     def at(self, index: int) -> Span | None:
         return pick(self._own, index, "buffer") if index or self._own else None

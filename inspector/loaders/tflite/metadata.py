@@ -1,10 +1,8 @@
 """Metadata entries, and the files that are zipped onto the end of a model."""
 
-import mmap
 import struct
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from io import BytesIO
 from types import MappingProxyType
 from typing import Any
 
@@ -65,28 +63,16 @@ def _text_or_bytes(data: bytes) -> str | bytes:
 def _appended_files(content: Content, result: Metadata) -> dict[str, bytes]:
     if content.rfind(_ZIP_END, max(len(content) - _ZIP_END_REACH, 0)) < 0:
         return {}
-    import zipfile
-    import zlib
+    from inspector.loaders.archive import ARCHIVE_ERRORS, open_archive
 
-    file: Any = _SeekableMap(content) if isinstance(content, mmap.mmap) else BytesIO(content)
     try:
-        with zipfile.ZipFile(file) as archive:
+        with open_archive(content) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
             limits.enforce("attachment_bytes", size, "Bytes of files attached to the model")
             return {name: archive.read(name) for name in archive.namelist()}
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError, OSError) as error:
+    except ARCHIVE_ERRORS as error:
         result.notes += (f"The zip archive after the model cannot be read: {error}.",)
         return {}
-
-
-class _SeekableMap:
-    """zipfile asks for `seekable`, which a mapping has only from Python 3.13."""
-
-    def __init__(self, mapped: mmap.mmap) -> None:
-        self.read, self.seek, self.tell = mapped.read, mapped.seek, mapped.tell
-
-    def seekable(self) -> bool:
-        return True
 
 
 def _use_description(graph: Mapping[str, Any], files: dict[str, bytes], result: Metadata) -> None:

@@ -81,7 +81,8 @@ class OptionReader:
                 values[name] = value
         for name, value in values.items():
             if isinstance(value, int) and name in _ENUM_OF_FIELD:
-                values[name] = self._schema.name_of(_ENUM_OF_FIELD[name], value) or value
+                enum = self._schema.field_enums.get((kind, name), _ENUM_OF_FIELD[name])
+                values[name] = self._schema.name_of(enum, value) or value
                 if values[name] == value:
                     undecoded.append(f"{name} has the unknown code {value}")
             elif isinstance(value, bytes) and value:

@@ -1,7 +1,9 @@
 """The model, its subgraphs, operators and signatures. Numbers are slots of the schema's tables."""
 
 import struct
+from dataclasses import replace
 from functools import partial
+from types import MappingProxyType
 from typing import NamedTuple
 
 from inspector.errors import ModelError
@@ -17,6 +19,8 @@ from inspector.loaders.tflite.options import OptionReader, Options, custom_optio
 from inspector.loaders.tflite.schema import TFLITE, Schema
 from inspector.loaders.tflite.tensors import read_tensors
 
+_DATA_FORMATS = {0: TensorFormat.NHWC, 1: TensorFormat.NCHW}
+
 
 class _OpCode(NamedTuple):
     op: str
@@ -25,24 +29,36 @@ class _OpCode(NamedTuple):
     undecoded: tuple[str, ...] = ()
 
 
-def read_tflite(source: Source, weights: Source | None = None) -> Model:
+def read_tflite(source: Source, weights: Source | None = None, first_graph: int = 0) -> Model:
+    return read_flatbuffer(TFLITE, source, weights, first_graph)
+
+
+def read_flatbuffer(
+    schema: Schema, source: Source, weights: Source | None, first_graph: int
+) -> Model:
+    """Graphs are numbered from `first_graph`, so that the models of a package can be joined."""
     with source.content() as content:
         try:
-            return _Reader(TFLITE, FlatBuffer(content).root, source, weights).model()
+            return _Reader(schema, FlatBuffer(content).root, source, weights, first_graph).model()
         except ModelError as error:
             cause = str(error).rstrip(".")
         except (struct.error, ValueError, TypeError, IndexError):
             cause = "it is cut short or damaged"
     # Raised out here, so that no traceback keeps a view of the mapped file.
-    raise ModelError(f"{source.name} is not a valid TFLite model: {cause}.")
+    raise ModelError(f"{source.name} is not a valid {schema.title} model: {cause}.")
 
 
 class _Reader:
-    def __init__(self, schema: Schema, root: Table, source: Source, weights: Source | None) -> None:
+    def __init__(
+        self, schema: Schema, root: Table, source: Source, weights: Source | None, first_graph: int
+    ) -> None:
         self._schema = schema
         self._root = root
         self._source = source
-        self._buffers = Buffers(root, source, weights)
+        self._first_graph = first_graph
+        self._buffers = Buffers(
+            root, source, weights, f"{first_graph}:{source.name}" if first_graph else ""
+        )
         self._options = OptionReader(schema)
         self._codes = [self._op_code(table) for table in root.tables(1)]
 
@@ -51,15 +67,21 @@ class _Reader:
         if not subgraphs:
             raise ModelError("it has no graph")
         limits.enforce("nodes", sum(table.span(3)[1] for table in subgraphs), "Nodes in the model")
-        graphs = tuple(self._graph(index, table) for index, table in enumerate(subgraphs))
+        graphs = tuple(
+            self._graph(index, table) for index, table in enumerate(subgraphs, self._first_graph)
+        )
         signatures = [_signature(table, graphs) for table in self._root.tables(7)]
         metadata = read_metadata(self._root, self._buffers)
+        entries = dict(metadata.entries)
+        if self._schema.data_format_slot:
+            formats = tuple(map(self._data_format, subgraphs))
+            entries["data_format"] = formats if len(set(formats)) > 1 else formats[0]
         return Model(
-            "tflite",
+            self._schema.title.lower(),
             self._source,
             graphs,
             Named("signature", ((signature.name, signature) for signature in signatures)),
-            metadata=metadata.entries,
+            metadata=MappingProxyType(entries),
             output_labels=metadata.output_labels,
             normalizations=metadata.normalizations,
             notes=metadata.notes,
@@ -79,10 +101,20 @@ class _Reader:
         nodes = tuple(
             self._node(index, at, operator, tensors) for at, operator in enumerate(table.tables(3))
         )
-        assign_layouts(nodes, partial(layouts.anchors, data=TensorFormat.NHWC), layouts.permutation)
         inputs = Named("input", ((t.name, t) for t in _listed(table, 1, tensors)))
         outputs = Named("output", ((t.name, t) for t in _listed(table, 2, tensors)))
+        data_format = self._data_format(table)
+        if data_format is not TensorFormat.NHWC:
+            nodes = tuple(_in_format(node, data_format) for node in nodes)
+        # CHANNELS_LAST is also what a file gets that says nothing, so it tells nothing of inputs.
+        stated = frozenset(inputs if data_format is TensorFormat.NCHW else ())
+        anchors = partial(layouts.anchors, data=data_format, stated=stated)
+        assign_layouts(nodes, anchors, layouts.permutation)
         return Graph(index, table.text(4), tensors, nodes, inputs, outputs)
+
+    def _data_format(self, subgraph: Table) -> TensorFormat:
+        slot = self._schema.data_format_slot
+        return _DATA_FORMATS.get(subgraph.scalar(slot, "b") if slot else 0, TensorFormat.UNKNOWN)
 
     def _node(self, graph: int, index: int, table: Table, tensors: tuple[Tensor, ...]) -> Node:
         code = pick(self._codes, table.scalar(0, "I"), "op code")
@@ -101,7 +133,8 @@ class _Reader:
             options.attributes,
             domain=code.domain,
             version=code.version,
-            subgraphs=options.subgraphs,
+            subgraphs=options.subgraphs
+            and tuple(self._first_graph + at for at in options.subgraphs),
             intermediates=_listed(table, 8, tensors),
             undecoded=code.undecoded + options.undecoded,
         )
@@ -115,6 +148,14 @@ class _Reader:
             if (tag := operator.scalar(slot, "B")) and (table := operator.table(slot + 1)):
                 return self._options.builtin(union, tag, table)
         return Options()
+
+
+def _in_format(node: Node, data_format: TensorFormat) -> Node:
+    if node.op not in layouts.FORMAT_DEPENDENT:
+        return node
+    return replace(
+        node, attributes=MappingProxyType({**node.attributes, "data_format": data_format.name})
+    )
 
 
 def _listed(table: Table, slot: int, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from types import ModuleType
 from typing import Any
 
 import tflite
@@ -16,10 +15,17 @@ NewerField = Callable[[Table], Any]
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    package: ModuleType
+    title: str
+    package: Any
     """flatc's generated classes."""
     op_code: Callable[[int, int], int]
     """Picks the operator's code from the old one-byte field and the new one."""
+    quantization_forms: Mapping[int, str]
+    """What each tag of the union QuantizationDetails stands for."""
+    field_enums: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """The enum of an (options table, field), where the field's name alone would mislead."""
+    data_format_slot: int | None = None
+    compression_slot: int | None = None
     newer_names: Mapping[str, Mapping[int, str]] = field(default_factory=dict)
     newer_fields: Mapping[str, Mapping[str, NewerField]] = field(default_factory=dict)
 
@@ -39,9 +45,11 @@ def snake_case(name: str) -> str:
 
 
 TFLITE = Schema(
+    title="TFLite",
     package=tflite,
     # Old files fill only the first field; new ones put 127 there when the code does not fit.
     op_code=max,
+    quantization_forms={2: "blockwise", 3: "multi-axis"},
     newer_names={
         "TensorType": {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"},
         "BuiltinOperator": {209: "STABLEHLO_CASE"},

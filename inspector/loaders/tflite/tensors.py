@@ -18,7 +18,6 @@ from inspector.loaders.tflite.values import Sparsity, unpack_numbers, unpack_str
 
 _NUMPY_KINDS = ("float16", "float32", "float64", "bool", "complex64", "complex128")
 _ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2", "int2", "int4", "uint4")
-_BLOCKWISE, _MULTI_AXIS = 2, 3
 _MAX_RANK = 32
 
 
@@ -52,7 +51,13 @@ def read_tensors(
         parameters = table.table(4) if kind.is_integer else None
         span = buffers.of_tensor(table)
         storage = None
-        if span is not None:
+        if (
+            span is not None
+            and schema.compression_slot
+            and table.scalar(schema.compression_slot, "b")
+        ):
+            storage = Storage(partial(_refuse_compressed, index, name), span.size, span.place)
+        elif span is not None:
             storage = _storage(f"Tensor {index} ({name!r})", span, kind, shape, table.table(6))
         elif 0 in shape and -1 not in signature and table.scalar(2, "I"):
             storage = Storage(partial(np.empty, shape, kind.dtype), 0)
@@ -64,13 +69,17 @@ def read_tensors(
                 shape,
                 kind.dtype,
                 kind.name,
-                quantization=parameters and _quantization(parameters, shape, tensors),
+                quantization=parameters and _quantization(schema, parameters, shape, tensors),
                 storage=storage,
                 shape_signature=signature if -1 in signature else None,
                 is_variable=table.scalar(5, "?", False),
             )
         )
     return tuple(tensors)
+
+
+def _refuse_compressed(index: int, name: str) -> Array:
+    raise ModelError(f"Tensor {index} ({name!r}) is compressed, which cannot be decoded.")
 
 
 def _storage(label: str, span: Span, kind: _Type, shape: Shape, sparse: Table | None) -> Storage:
@@ -100,14 +109,16 @@ def _storage(label: str, span: Span, kind: _Type, shape: Shape, sparse: Table | 
     return Storage(read, span.size + extra, span.place, sparse=sparsity is not None)
 
 
-def _quantization(table: Table, shape: Shape, tensors: list[Tensor]) -> Quantization | None:
-    form, details = table.scalar(4, "B"), table.table(5)
-    if details is not None and form in (_BLOCKWISE, _MULTI_AXIS):
+def _quantization(
+    schema: Schema, table: Table, shape: Shape, tensors: list[Tensor]
+) -> Quantization | None:
+    form, details = schema.quantization_forms.get(table.scalar(4, "B")), table.table(5)
+    if details is not None and form:
         read = _parameters_in_tensors(tensors, details.scalar(0, "i"), details.scalar(1, "i"))
         size, listed = details.scalar(2, "i"), details.numbers(3, "i")
-        if form == _MULTI_AXIS and size <= 0:
+        if form == "multi-axis" and size <= 0:
             return Quantization(read, listed)
-        if form == _MULTI_AXIS:
+        if form == "multi-axis":
             outer = [1 if axis in listed else dim for axis, dim in enumerate(shape[:-1])]
             blocks = (*outer, size)
         else:

@@ -7,31 +7,43 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from inspector.api.model import Model
+from inspector.api.model import Model, load
 from inspector.errors import NotFoundError
 from inspector.ir import Array, read_only
-from inspector.loaders import read_model
 from inspector.runtime.array_files import read_array_file
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the files inside the package; a checkout has them beside their scripts.
 _FOLDER = next(filter(Path.is_dir, [_PACKAGE / "sample_data", _PACKAGE.parent / "samples/data"]))
 
+Examples = Array | tuple[tuple[Array, ...], ...]
+
 
 class Sample(Model):
     """A bundled model, with inputs to try it on."""
 
     @property
-    def example_inputs(self) -> Array:
-        """One example a row: `model.run(model.example_inputs[0])`."""
-        return self._examples["inputs"]
+    def example_inputs(self) -> Examples:
+        """One example a row: `model.run(model.example_inputs[0])`.
+
+        For a model with several inputs, each example is a tuple in input order.
+        """
+        return self._examples("inputs")
 
     @property
-    def example_labels(self) -> Array:
-        return self._examples["labels"]
+    def example_labels(self) -> Examples:
+        """Each example's class, or a tuple of them in label order. Empty if there are none."""
+        return self._examples("labels")
+
+    def _examples(self, kind: str) -> Examples:
+        """The examples' file has one array `inputs`, or `inputs_0`, `inputs_1` and so on."""
+        if kind in self._arrays:
+            return self._arrays[kind]
+        columns = [array for name, array in self._arrays.items() if name.startswith(kind)]
+        return tuple(zip(*columns, strict=True))
 
     @cached_property
-    def _examples(self) -> dict[str, Array]:
+    def _arrays(self) -> dict[str, Array]:
         entry = next(entry for entry in _index().values() if entry["file"] == self.name)
         arrays = dict(read_array_file(_FOLDER / entry["examples"]))
         return {name: read_only(array) for name, array in arrays.items()}
@@ -47,7 +59,7 @@ def sample(name: str = "digits_int8") -> Sample:
     entry = _index().get(name)
     if entry is None:
         raise NotFoundError(f"No sample is named {name!r}. There are: {', '.join(samples())}.")
-    return Sample.of(read_model(_FOLDER / entry["file"]))
+    return Sample.of(load(_FOLDER / entry["file"]))
 
 
 def _index() -> dict[str, dict[str, Any]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
@@ -11,8 +11,10 @@ import numpy as np
 from inspector.display.progress import Progress
 from inspector.errors import InspectorError, LimitError, ModelError, RunError, UnsupportedError
 from inspector.ir import Array, Model, Node, Tensor, read_only
+from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.limits import limits
 from inspector.ops.base import Arithmetic, reserve
+from inspector.runtime import pipelines
 from inspector.runtime.plan import Plan, Step, plan_for
 
 Values = dict[Tensor | None, Any]
@@ -65,8 +67,15 @@ class Execution:
         self._callers: list[Node] = []
         self._iterations = 0
         self._bytes = 0
+        self._per_sample = pipelines.is_per_sample(model)
+        self._batch: int | None = None
 
     def start(self, graph: int, inputs: Sequence[Array]) -> None:
+        if self._per_sample:
+            # A pipeline's inputs are the outputs of its source nodes, so they replace those.
+            fed = dict(zip(self._model.graphs[graph].inputs, inputs, strict=True))
+            self._settings = replace(self._settings, replaced={**fed, **self._settings.replaced})
+            self._batch = pipelines.batch_size(self._settings.replaced)
         # Overflow, 1/0 and NaN are results to look at, as they are in the runtimes.
         with np.errstate(all="ignore"), suppress(_ReachedUntil):
             # Until the errstate ends. With a larger buffer NumPy copies broadcast rows into it.
@@ -93,8 +102,11 @@ class Execution:
         frame = Frame(graph, self._callers[-1] if self._callers else None, values)
         self.frames.append(frame)
         everything = settings.replaced or settings.until is not None
+        steps = plan.steps if everything else plan.unfolded_steps()
+        if self._per_sample:
+            steps = pipelines.steps_to_take(plan, settings.replaced, settings.until)
         try:
-            self._take_steps(plan, plan.steps if everything else plan.unfolded_steps(), values)
+            self._take_steps(plan, steps, values)
         finally:
             self.notes.update(dict.fromkeys(plan.notes))
             self.resources.update((tensor.key, values[tensor]) for tensor in plan.variables)
@@ -138,6 +150,8 @@ class Execution:
         except KeyError:
             inputs = [self._value(plan, values, tensor) for tensor in step.node.inputs]
         kernel = step.kernel or plan.kernel(step)
+        if self._batch is not None:
+            kernel = pipelines.for_each_sample(kernel, self._batch, step.uses_context)
         if step.uses_context:
             self._callers.append(step.node)
             results = kernel(self, *inputs)
@@ -164,8 +178,9 @@ class Execution:
         if step.results and all(t in replaced and not t.is_variable for t in step.results):
             return  # This is how a run gets past an op that has no kernel.
         inputs = {tensor: self._value(plan, values, tensor) for tensor in step.node.inputs}
-        # What an earlier run computed from the very same arrays still holds.
-        for known in (plan.constants, self._earlier) if step.pure else ():
+        # What an earlier run computed from the very same arrays still holds; but a pipeline's
+        # constants depend on the size of the batch too.
+        for known in (plan.constants, self._earlier) if step.pure and not self._per_sample else ():
             same = all(known.get(tensor) is value for tensor, value in inputs.items())
             if same and all(tensor in known for tensor in step.results):
                 values.update((tensor, known[tensor]) for tensor in step.results)
@@ -187,7 +202,7 @@ class Execution:
 
 def _as_stored(tensor: Tensor, result: Any) -> Array:
     array = np.asarray(result)
-    if array.dtype != tensor.dtype:
+    if array.dtype != tensor.dtype and tensor.type_name != UNKNOWN_TYPE:
         # A wider float or integer is narrowed; a float never becomes an integer unnoticed.
         kinds = {array.dtype.kind, tensor.dtype.kind}
         if len(kinds) > 1 and kinds != {"i", "u"}:

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from inspector.dialects.shapes import accepts_shape
 from inspector.errors import InputError
-from inspector.ir import Array, Model, Signature, Tensor, read_only
+from inspector.ir import Array, Model, Signature, Tensor, TensorFormat, read_only
+from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.ir.quantization import integer_range
 from inspector.runtime import images
 from inspector.runtime.array_files import is_array_file, read_array_file
+from inspector.runtime.pipelines import is_per_sample
 
 
 class Feeder:
@@ -26,6 +29,8 @@ class Feeder:
         self._model = model
         self._scaling = scaling
         self._resize = resize
+        self._per_sample = is_per_sample(model)
+        self._supplied: dict[Any, Any] = {}
 
     def inputs(self, entry: Signature, given: Any) -> list[Array]:
         """An array for each input of the entry's graph, in the graph's order."""
@@ -36,7 +41,8 @@ class Feeder:
         return [self._convert(tensor, matched[tensor]) for tensor in wanted]
 
     def replacements(self, given: Mapping[Any, Any]) -> dict[Tensor, Array]:
-        tensors = {self._model.tensor(ref): value for ref, value in given.items()}
+        """Those in `given`, and those of a pipeline that were named among the inputs."""
+        tensors = {self._model.tensor(ref): v for ref, v in {**self._supplied, **given}.items()}
         self.notes += [f"{tensor.label}: replaced" for tensor in tensors]
         return {tensor: self._convert(tensor, value) for tensor, value in tensors.items()}
 
@@ -49,6 +55,10 @@ class Feeder:
             elif isinstance(given, dict) and len(given) == len(inputs) == 1:
                 (given,) = given.values()
         if isinstance(given, Mapping):
+            if self._per_sample:
+                computed = {t.name for t in self._model.tensors}.difference(inputs.names)
+                self._supplied = {key: value for key, value in given.items() if key in computed}
+                given = {key: value for key, value in given.items() if key not in computed}
             matched = {self._input_named(entry, key): value for key, value in given.items()}
             if len(matched) < len(given):
                 raise InputError(f"Two of {list(given)} name the same input. {_expected(entry)}")
@@ -79,6 +89,8 @@ class Feeder:
         if _is_path(value, tensor):
             path = Path(value)
             value = _only_array(path) if is_array_file(path) else images.open_image(path)
+        if self._per_sample:
+            return read_only(self._sample_or_batch(tensor, value))
         if _is_image(value):
             value = self._from_pixels(
                 tensor, self._noted(tensor, *images.pixels(value, tensor, self._resize))
@@ -95,6 +107,31 @@ class Feeder:
                     f"but the value has the shape {array.shape}."
                 )
         return read_only(array)
+
+    def _sample_or_batch(self, tensor: Tensor, value: Any) -> Array:
+        """A pipeline does its own scaling, so an image goes in as its pixels."""
+        if _is_image(value):
+            planar = tensor.layout is TensorFormat.CHW
+            stated = tensor.shape[0 if planar else -1] if len(tensor.shape) == 3 else -1
+            channels = stated if stated > 0 else 1 if value.mode == "L" else 3
+            one_image = replace(
+                tensor, shape=(1, -1, -1, channels), shape_signature=None, layout=TensorFormat.NHWC
+            )
+            value = self._noted(tensor, *images.pixels(value, one_image, self._resize))[0]
+            value = value.transpose(2, 0, 1) if planar else value
+            value = value if tensor.type_name == UNKNOWN_TYPE else value.astype(tensor.dtype)
+        if self._scaling is not None:
+            raise InputError("A pipeline takes its inputs as they are, so scaling= does not apply.")
+        array = self._typed(tensor, value)
+        if not (
+            accepts_shape(tensor, array.shape)
+            or (array.ndim and accepts_shape(tensor, array.shape[1:]))
+        ):
+            raise InputError(
+                f"{_describe(tensor.label, tensor)} was expected, or a batch of such samples, "
+                f"but the value has the shape {array.shape}."
+            )
+        return array
 
     def _from_pixels(self, tensor: Tensor, pixels: Array) -> Array:
         inputs = enumerate(self._model.inputs)
@@ -120,7 +157,7 @@ class Feeder:
         except (ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"{refusal} is not an array of numbers: {error}") from error
         have, want, quantization = array.dtype, tensor.dtype, tensor.quantization
-        if have == want:
+        if have == want or (tensor.type_name == UNKNOWN_TYPE and have.kind in "biuf"):
             return array
         # Python numbers have no type that the caller chose.
         literal = not hasattr(value, "dtype")
@@ -186,7 +223,8 @@ def _only_array(path: Path) -> Array:
 
 
 def _describe(name: str, tensor: Tensor) -> str:
-    return f"{name!r} of shape {tensor.shape_signature or tensor.shape} and type {tensor.type_name}"
+    shape = f"shape {tensor.shape_signature or tensor.shape}" if tensor.has_rank else "any shape"
+    return f"{name!r} of {shape} and type {tensor.type_name}"
 
 
 def _expected(entry: Signature) -> str:

@@ -44,6 +44,10 @@ def _read_file(source: Source, weights: Source | None) -> Model:
 
         if package := read_package_zip(source):
             return _without_weights(package, weights)
+    if _DALI_START.match(head):
+        from inspector.loaders.dali import read_dali
+
+        return _without_weights(read_dali(source), weights)
     if foreign_kind(head) is None:
         from inspector.loaders.nntrainer import looks_like_ini, read_nntrainer
 

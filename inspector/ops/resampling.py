@@ -1,0 +1,102 @@
+"""Resizing with a filter that may widen as the image shrinks, over any region of the image."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.ir import Array, Shape
+from inspector.ops.base import Op, Operand, reserve
+from inspector.ops.moving import with_dim
+
+_HALF = np.float32(0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """A window, tabulated at even steps from -radius to radius and interpolated between them."""
+
+    radius: float
+    table: Array
+
+    @classmethod
+    def of(cls, window: Callable[[Array], Array], radius: float, entries: int) -> "Filter":
+        return cls(radius, window(np.linspace(-radius, radius, entries)))
+
+
+def _cubic(x: Array) -> Array:
+    x = abs(x)
+    return np.where(x > 1, ((-0.5 * x + 2.5) * x - 4) * x + 2, (1.5 * x - 2.5) * x * x + 1)
+
+
+# The tables have the sizes of DALI's, since the interpolation shows in the results.
+TRIANGLE = Filter.of(lambda x: 1 - abs(x), 1, 3)
+GAUSSIAN = Filter.of(lambda x: np.exp(-4 * x * x), 1, 65)
+CUBIC = Filter.of(_cubic, 2, 129)
+LANCZOS3 = Filter.of(lambda x: np.sinc(x) * np.sinc(x / 3), 3, 193)
+
+
+@dataclass(frozen=True)
+class AxisSampling:
+    """`size` new samples, spread from `start` to `end`, where old sample i covers i to i + 1."""
+
+    axis: int
+    size: int
+    start: float
+    end: float
+    filter: Filter | None
+    """None takes the nearest sample."""
+    widening: float = 1
+    """How far the filter is stretched. Antialiasing stretches it by the shrink factor."""
+    running_sum: bool = False
+    """Nearest positions are added up step by step, which moves some ties."""
+
+    def taps(self, old_size: int) -> tuple[Array, Array]:
+        """For each new sample, a row of old samples and a row of their weights."""
+        start = np.float32(self.start)
+        span = np.float32(self.end) - start
+        step, new = span / np.float32(self.size), np.arange(self.size, dtype=np.float32)[:, None]
+        if self.filter is None:
+            centres = start + (new + _HALF) * step
+            if self.running_sum:
+                centres[1:] = step
+                centres = centres.cumsum(axis=0)
+            indices, weights = np.floor(centres), np.ones_like(new)
+        else:
+            table = self.filter.table
+            intervals = np.float32(len(table) - 1)
+            per_sample = intervals / np.float32(2 * self.filter.radius * self.widening)
+            radius, count = _HALF * intervals / per_sample, math.ceil(intervals / per_sample)
+            reserve((self.size, count), np.float64)
+            edge = new * step + (start + (_HALF * step - _HALF - radius))
+            indices = np.ceil(edge) + np.arange(count, dtype=np.float32)
+            places = (indices - edge) * per_sample
+            weights = np.interp(places, np.arange(-1, len(table) + 1), np.pad(table, 1))
+            weights = weights.astype(np.float32)
+            weights /= weights.sum(axis=1, keepdims=True)
+        return indices.clip(0, old_size - 1).astype(np.intp), weights
+
+
+@dataclass(frozen=True)
+class Resample(Op):
+    """One axis after another, in float32. The edge samples repeat beyond the edges."""
+
+    passes: tuple[AxisSampling, ...]
+
+    def forward(self, values: Array) -> Array:
+        for sampling in self.passes:
+            axis = sampling.axis
+            shape = with_dim(values.shape, axis, sampling.size)
+            reserve(shape, np.float32)
+            indices, weights = sampling.taps(values.shape[axis])
+            along = with_dim((1,) * values.ndim, axis, -1)
+            total = np.zeros(shape, np.float32)
+            for column, weight in zip(indices.T, weights.T, strict=True):
+                total += values.take(column, axis) * weight.reshape(along)
+            values = total
+        return values
+
+    def shapes(self, *inputs: Operand | None) -> list[Shape]:
+        sizes = {sampling.axis: sampling.size for sampling in self.passes}
+        return [tuple(sizes.get(at, dim) for at, dim in enumerate(x.shape)) for x in inputs if x]

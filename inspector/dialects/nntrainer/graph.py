@@ -3,15 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import partial
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from inspector.dialects.nntrainer.layers import OPERATORS
 from inspector.dialects.nntrainer.parameters import WEIGHTS, Weight, implied_keys
 from inspector.errors import ModelError, UnsupportedError
-from inspector.ir import Graph, Model, Named, Node, Shape, Tensor, TensorFormat
+from inspector.ir import Graph, Model, Named, Node, Shape, Storage, Tensor, TensorFormat
 from inspector.limits import limits
 from inspector.loaders.nntrainer.layers import Layer
 from inspector.loaders.nntrainer.reader import Description
@@ -38,7 +39,7 @@ class _Builder:
         self._batch = description.training.batch_size or 1
         self._tensors: list[Tensor] = []
         self._nodes: dict[str, Node] = {}
-        self._fed: dict[Layer, list[Tensor]] = {}
+        self._fed: dict[str, list[Tensor]] = {}
         self._shared: dict[str, list[Tensor | None]] = {}
         self._groups = _sharing_groups(description.layers)
         self._lost = _where_the_file_is_lost(description, self._groups)
@@ -55,7 +56,7 @@ class _Builder:
             self._unplaced = self._unplaced or self._lost.get(layer, "")
             self._nodes[layer.name] = self._node(layer)
         nodes = tuple(self._nodes.values())
-        inputs = [tensor for layer in described.input_layers for tensor in self._fed[layer]]
+        inputs = [tensor for layer in described.input_layers for tensor in self._fed[layer.name]]
         outputs = self._results(described.output_layers)
         main = Graph(
             0,
@@ -111,12 +112,16 @@ class _Builder:
             subgraphs=() if called is None else (called,),
         )
         shapes = self._shapes(layer, node)
-        name = layer.result or (layer.name if layer.sources else f"{layer.name}:output")
+        name = layer.result or layer.name
+        name += ":output" * (name in self._fed)  # The model's input has the plain name.
         outputs = self._values(layer, name, shapes, backbone.outputs if backbone else ())
-        missing = any(weight and weight.storage is None for weight in weights)
-        cause = self._unplaced or "the dims of its input are not known"
-        undecoded = (f"it has no weights, because {cause}",) if missing else ()
+        missing = any(weight and weight.storage and not weight.storage.place for weight in weights)
+        undecoded = (self._missing(),) if missing else ()
         return replace(node, outputs=tuple(outputs), undecoded=undecoded)
+
+    def _missing(self) -> str:
+        cause = self._unplaced or "the dims of its input are not known"
+        return f"its weights cannot be found, because {cause}"
 
     def _inputs(self, layer: Layer, backbone: Graph | None) -> list[Tensor]:
         section = layer.section
@@ -130,7 +135,8 @@ class _Builder:
             inputs.append(results[output])
         if not inputs:
             like = backbone.inputs if backbone else ()
-            inputs = self._fed[layer] = self._values(layer, layer.name, stated or [None], like)
+            inputs = self._values(layer, layer.name, stated or [None], like)
+            self._fed[layer.name] = inputs
         elif stated and all(t.has_rank for t in inputs) and stated != [t.shape for t in inputs]:
             raise section.error("input_shape", f"its input_layers give {_listed(inputs)}")
         if layer.known and len(inputs) > 1 and not OPERATORS[layer.type].roles.endswith("*"):
@@ -193,8 +199,10 @@ class _Builder:
         file = self._description.weights
         if -1 in weight.shape and file.source is not None:
             self._unplaced = self._unplaced or f"the dims of {layer.name}'s weights are not known"
-        placed = -1 not in weight.shape and not self._unplaced
-        storage = file.take(weight.shape, weight.initializer) if placed else None
+        if -1 in weight.shape or self._unplaced:
+            storage = Storage(partial(_refuse, self._missing()), 0)
+        else:
+            storage = file.take(weight.shape, weight.initializer)
         limits.enforce("run_bytes", file.used, f"{layer.section.place()}: bytes of weights")
         name = f"{owner}:{weight.name}"
         return self._tensor(layer, name, weight.shape, layout=weight.layout, storage=storage)
@@ -208,6 +216,10 @@ class _Builder:
             Tensor(0, len(self._tensors), name, shape, _FLOAT, "float32", **details)
         )
         return self._tensors[-1]
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise UnsupportedError(reason)
 
 
 def _sharing_groups(layers: Sequence[Layer]) -> dict[Layer, str]:

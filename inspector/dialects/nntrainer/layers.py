@@ -208,8 +208,6 @@ def _layer(family: Family, roles: str, about: str, bind: Op | Bind) -> Operator:
             _one_channel(node)
             if node.op not in _ROW_BY_ROW and _dims(node)[1] > 1:
                 raise UnsupportedError(f"there is no kernel for distribute on {node.op}")
-        if node.undecoded:
-            raise UnsupportedError(node.undecoded[0])
         return bind if isinstance(bind, Op) else bind(node)
 
     return Operator(family, roles, about, checked)

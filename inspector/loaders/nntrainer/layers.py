@@ -1,7 +1,8 @@
 """Sections to layers, with the layers of backbones spliced in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,19 @@ from inspector.ir import Shape
 from inspector.limits import limits
 from inspector.loaders.nntrainer.keys import COMMON_KEYS, LAYER_KEYS
 from inspector.loaders.nntrainer.syntax import Section, read_sections, word
-from inspector.loaders.nntrainer.values import Connection, Key, boolean, read_key, read_keys
+from inspector.loaders.nntrainer.values import (
+    Connection,
+    Key,
+    boolean,
+    did_you_mean,
+    read_key,
+    read_keys,
+)
 from inspector.loaders.source import Source, neighbour
 
 DATA_SECTIONS = ("dataset", "train_set", "valid_set", "test_set")
 _NOT_LAYERS = ("model", "optimizer", "learningratescheduler", *DATA_SECTIONS)
+_MOST_NOTES = 10
 
 
 @dataclass(eq=False)
@@ -47,6 +56,14 @@ def read_layers(root: Source, sections: Mapping[str, Section]) -> list[Layer]:
     if not layers:
         raise ModelError(f"{root.name} has no layers: no section has a type or a backbone key.")
     return list(layers.values())
+
+
+def unknown_type_notes(layers: Sequence[Layer]) -> Iterator[str]:
+    """An unknown type may be a plug-in, or a slip of the hand."""
+    unknown = {layer.type: layer.section for layer in layers if not layer.known}
+    for kind, section in islice(unknown.items(), _MOST_NOTES):
+        problem = f"{kind!r} is not a known layer type, so the dims after it are unknown."
+        yield f"{section.place('type')}: {problem} {did_you_mean(kind, LAYER_KEYS)}".rstrip()
 
 
 def named_file(root: Source, section: Section, key: str) -> Source:

@@ -7,7 +7,7 @@ from types import MappingProxyType
 from inspector.ir import Graph, Loss, Model, Named, Reduction, TrainingInfo
 from inspector.loaders.nntrainer.backbones import read_backbones
 from inspector.loaders.nntrainer.ends import as_listed, attach_losses, leaves
-from inspector.loaders.nntrainer.layers import DATA_SECTIONS, Layer, read_layers
+from inspector.loaders.nntrainer.layers import DATA_SECTIONS, Layer, read_layers, unknown_type_notes
 from inspector.loaders.nntrainer.network import connect, in_order
 from inspector.loaders.nntrainer.syntax import Section, read_sections
 from inspector.loaders.nntrainer.training import model_settings, read_training
@@ -62,7 +62,7 @@ def read(source: Source, weights: Source | None) -> Description:
             if name in sections
         },
         training=_with_losses(training, [targets[layer].loss for layer in labels]),
-        notes=tuple(notes),
+        notes=(*notes, *unknown_type_notes(layers)),
         layers=layers,
         input_layers=as_listed(roots, settings.get("input_layers", ()), model, "input_layers"),
         label_layers=labels,

@@ -31,10 +31,7 @@ def read_keys(section: Section, keys: Mapping[str, Key]) -> dict[str, Any]:
     found = {}
     for name, written in section.values.items():
         if name not in keys:
-            import difflib
-
-            near = difflib.get_close_matches(name, keys, 1)
-            hint = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(keys)}"
+            hint = did_you_mean(name, keys) or f"It takes: {', '.join(keys)}"
             raise section.error(name, f"this section has no such key. {hint}")
         found[name] = read_key(section, name, keys[name].parse, written)
     for name, key in keys.items():
@@ -43,6 +40,13 @@ def read_keys(section: Section, keys: Mapping[str, Key]) -> dict[str, Any]:
                 raise section.error(name, "the key is missing")
             found[name] = key.default
     return found
+
+
+def did_you_mean(typed: str, choices: Collection[str]) -> str:
+    import difflib
+
+    near = difflib.get_close_matches(typed, choices, 1)
+    return f"Did you mean {near[0]}?" if near else ""
 
 
 def read_key(section: Section, name: str, parse: Parse, written: str) -> Any:

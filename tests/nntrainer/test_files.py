@@ -162,7 +162,7 @@ def test_unknown_types_are_drawn_and_stop_a_run(tmp_path):
 
 
 def test_a_mistyped_type_is_noted():
-    (note,) = load(X, "dense fully_conected unit=1").notes
+    (note,) = load("model", X, "dense fully_conected unit=1").notes
     assert "section [dense], key type" in note and note.endswith("Did you mean fully_connected?")
 
 

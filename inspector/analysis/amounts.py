@@ -10,9 +10,10 @@ from inspector.errors import InputError
 Amount = int | float | str
 
 _AMOUNT = re.compile(
-    r"(?P<number>(?:\d{1,3}(?:[, ]\d{3})+|\d[\d_]*|(?=\.\d))(?:\.\d+)?(?:e\+?\d\d?)?)\s*(?P<unit>[a-z]*)"
+    r"(?P<number>(?:\d{1,3}(?:[, ]\d{3})+|\d[\d_]*|(?=\.\d))(?:\.\d+)?(?:e\+?\d\d?)?)"
+    r"\s*(?P<unit>[a-z]*)"
 )
-# As in a linker script, a bare K or M is binary. Where it is in doubt, kB is the smaller reading.
+# A bare K or M is binary, as in a linker script. KB is 1,000: the reading that is safe in a budget.
 _BYTE_UNITS = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmgt", 1)

@@ -7,12 +7,19 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from inspector.analysis.amounts import bytes_text, counted, listed
-from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
+from inspector.analysis.sizes import (
+    Sizes,
+    callees_first,
+    entry_label,
+    sizes_of,
+    storage_key,
+    stored_bytes,
+)
 from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
 from inspector.display.result import Record, Result, Section
-from inspector.ir import Graph, Model, Node, Tensor
+from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import NodeRef
 from inspector.ops import control
 from inspector.ops.base import Op
@@ -98,7 +105,7 @@ class Cost(Result):
         notes = sizes_of(self.model).notes
         if unknown := self.unknown:
             ops = listed(node.op for node in unknown)
-            notes.append(f"The MACs of {counted(len(unknown), 'node')} are not known: {ops}.")
+            notes.append(f"The MACs are not known for {counted(len(unknown), 'node')}: {ops}.")
         return notes + [
             f"{row.node.label} {row.formula}."
             for row in self.rows
@@ -177,7 +184,8 @@ def name_scopes(nodes: Iterable[Node]) -> dict[str, list[Node]]:
     scopes: dict[str, list[Node]] = {}
     for node, path in paths.items():
         scopes.setdefault("/".join(path[:depth]) or "(no scope)", []).append(node)
-    return scopes if 1 < len(scopes) < len(paths) else {}
+    # Scopes of a node or two each would only repeat the table of nodes.
+    return scopes if 1 < len(scopes) <= len(paths) / 2 else {}
 
 
 def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
@@ -191,13 +199,12 @@ def _count(model: Model) -> Cost:
     sizes, seen = sizes_of(model), set[Hashable]()
     rows = [[_row(model, sizes, node, seen) for node in graph.nodes] for graph in model.graphs]
     totals: dict[int, GroupCost] = {}
-    for graph in _callees_first(model):
+    for graph in callees_first(model):
         own = rows[graph.index] = [
             _with_calls(model, row, totals) if row.node.subgraphs else row
             for row in rows[graph.index]
         ]
-        label = next((s.name for s in model.signatures if s.graph == graph.index), graph.name)
-        totals[graph.index] = _total(label or f"graph {graph.index}", own)
+        totals[graph.index] = _total(entry_label(model, graph), own)
     entries = {
         graph.index: totals[graph.index]._replace(at_least=True)
         if any(tensor.graph == graph.index for tensor in sizes.unsettled)
@@ -278,20 +285,6 @@ def _with_calls(model: Model, row: NodeCost, totals: Mapping[int, GroupCost]) ->
             at_least |= macs > 0
     formula = row.formula or formula
     return replace(row, called_macs=macs, at_least=at_least or row.at_least, formula=formula)
-
-
-def _callees_first(model: Model) -> list[Graph]:
-    order, seen = [], set()
-    stack = [(graph, False) for graph in model.graphs]
-    while stack:
-        graph, expanded = stack.pop()
-        if expanded:
-            order.append(graph)
-        elif graph not in seen:
-            seen.add(graph)
-            stack.append((graph, True))
-            stack += [(model.graphs[at], False) for node in graph.nodes for at in node.subgraphs]
-    return order
 
 
 def _total(label: str, rows: list[NodeCost]) -> GroupCost:

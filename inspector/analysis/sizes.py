@@ -69,7 +69,7 @@ class Sizes:
         given = {t: _least(t) for t in graph.inputs if t in opened and t.has_rank}
         settled = [t for t in graph.tensors if t not in opened and t not in blank]
         with suppress(InspectorError):
-            inferred = infer_part(model, graph, nodes, [*given, *settled], given)
+            inferred = _infer_part(model, graph, nodes, [*given, *settled], given)
         for tensor in opened | blank:
             if tensor in inferred:
                 self._shapes[tensor] = inferred[tensor]
@@ -82,7 +82,7 @@ def sizes_of(model: Model) -> Sizes:
     return model.derived("sizes", lambda: Sizes(model))
 
 
-def infer_part(
+def _infer_part(
     model: Model,
     graph: Graph,
     nodes: Iterable[Node],
@@ -96,6 +96,25 @@ def infer_part(
     return infer_shapes(
         model, replace(graph, tensors=tuple(used), nodes=part, inputs=inputs), given
     )
+
+
+def callees_first(model: Model) -> list[Graph]:
+    order, seen = [], set()
+    stack = [(graph, False) for graph in model.graphs]
+    while stack:
+        graph, expanded = stack.pop()
+        if expanded:
+            order.append(graph)
+        elif graph not in seen:
+            seen.add(graph)
+            stack.append((graph, True))
+            stack += [(model.graphs[at], False) for node in graph.nodes for at in node.subgraphs]
+    return order
+
+
+def entry_label(model: Model, graph: Graph) -> str:
+    names = (signature.name for signature in model.signatures if signature.graph == graph.index)
+    return next(names, graph.name) or f"graph {graph.index}"
 
 
 def is_open(tensor: Tensor) -> bool:

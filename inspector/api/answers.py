@@ -1,7 +1,51 @@
 """What a model costs, what memory it needs and what is wrong with it."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from inspector import ir
+
+if TYPE_CHECKING:
+    from inspector.analysis.amounts import Amount
+    from inspector.analysis.checks import Findings
+    from inspector.analysis.cost import Cost, Grouping
+    from inspector.analysis.memory import Memory
 
 
 class Answers(ir.Model):
-    pass
+    def cost(self, groups: Grouping | None = None) -> Cost:
+        """MACs, parameters and bytes, for each node, each group and the model.
+
+        groups: nodes by label, as in `{"stem": range(4)}`. By default, the name scopes.
+        """
+        from inspector.analysis.cost import cost_of
+
+        return cost_of(self, groups)
+
+    def memory(self, budget: Amount | None = None) -> Memory:
+        """The live peak, TFLite Micro's plan and the weights, with each tensor's place.
+
+        budget: the RAM for the arena, in bytes or as text such as `"256KiB"`.
+        """
+        from inspector.analysis.memory import memory_of
+
+        return memory_of(self, budget)
+
+    def check(
+        self,
+        target: str | None = None,
+        *,
+        max_arena: Amount | None = None,
+        max_macs: Amount | None = None,
+        strict: bool = False,
+    ) -> Findings:
+        """Look for faults in the model.
+
+        target: `"tflite-micro"` adds the ops that it lacks, and those that its resolver needs.
+        max_arena, max_macs: limits, such as `"256KiB"` and `"10M"`.
+        strict: let warnings fail the check too.
+        """
+        from inspector.analysis.checks import check
+
+        return check(self, target, max_arena=max_arena, max_macs=max_macs, strict=strict)

@@ -1,0 +1,61 @@
+"""What a target lacks, and the limits that gate a build."""
+
+from collections.abc import Iterator
+
+from inspector.analysis.amounts import counted
+from inspector.analysis.checks.finding import Finding, all_nodes, error
+from inspector.analysis.cost import cost_of
+from inspector.analysis.memory import memory_of
+from inspector.dialects import dialect_of
+from inspector.dialects.tflite import micro_ops
+from inspector.ir import Model
+
+
+def micro_findings(model: Model) -> Iterator[Finding]:
+    if model.format != micro_ops.FORMAT:
+        title = dialect_of(model).title
+        yield error("unsupported", f"TFLite Micro does not read {title} files; convert it first.")
+        return
+    for reason, nodes in micro_ops.refusals(model).items():
+        message = f"TFLite Micro {reason} ({counted(len(nodes), 'node')})."
+        yield error("unsupported", message, *nodes)
+    if unsized := memory_of(model).layout.unsized:
+        producers = (model.graphs[tensor.graph].producer(tensor) for tensor in unsized)
+        message = (
+            f"TFLite Micro takes every shape from the file, which does not fix the size of "
+            f"{counted(len(unsized), 'tensor')}, such as {unsized[0].label!r}."
+        )
+        yield error("unsupported", message, *dict.fromkeys(filter(None, producers)))
+
+
+def resolver_methods(model: Model) -> tuple[str, ...]:
+    if model.format != micro_ops.FORMAT:
+        return ()
+    return tuple(sorted(set(filter(None, map(micro_ops.resolver_method, all_nodes(model))))))
+
+
+def arena_gate(model: Model, limit: int, notes: list[str]) -> Iterator[Finding]:
+    memory = memory_of(model, limit)
+    if memory.fits:
+        notes.append(memory.verdict)
+    else:
+        doubts = memory.doubts if memory.fits is None else []
+        message = " ".join([memory.verdict, *doubts])
+        yield error("max-arena", message, *filter(None, [memory.peak_node]))
+
+
+def macs_gate(model: Model, limit: int, notes: list[str]) -> Iterator[Finding]:
+    """Every entry point must be within the limit, and a lower bound proves nothing."""
+    cost = cost_of(model)
+    for graph, entry in cost.entries.items():
+        run = f"A run of {entry.group!r}" if len(cost.entries) > 1 else "A run"
+        takes = f"{run} takes {'at least ' * entry.at_least}{entry.macs:,} MACs"
+        rows = [row for row in cost.rows if row.node.graph == graph]
+        if entry.macs > limit:
+            costliest = max(rows, key=lambda row: (row.macs or 0) + row.called_macs).node
+            yield error("max-macs", f"{takes}, over the limit of {limit:,}.", costliest)
+        elif entry.at_least:
+            message = " ".join([f"{takes}, so it may be over {limit:,}.", *cost.notes])
+            yield error("max-macs", message, *(row.node for row in rows if row.at_least))
+        else:
+            notes.append(f"{takes}, within {limit:,}.")

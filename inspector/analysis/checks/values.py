@@ -1,0 +1,145 @@
+"""Weights that are not numbers, and channels whose weights are all zero."""
+
+from collections.abc import Hashable, Iterator
+from functools import cache
+
+import numpy as np
+
+from inspector.analysis.amounts import counted, listed
+from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
+from inspector.analysis.cost import cost_of, weight_tensors
+from inspector.analysis.sizes import storage_key
+from inspector.dialects import Family, dialect_of
+from inspector.dialects.weights import weights_of
+from inspector.errors import InspectorError
+from inspector.ir import Array, Model, Node, Tensor
+from inspector.ops.activation import Activation
+from inspector.ops.convolution import Convolution
+from inspector.ops.weighted import Weighted
+
+_NEGLIGIBLE = 1e-4
+_MOST_FOLLOWED = 16
+_LAYERS = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT, Family.NORMALIZATION}
+
+
+def value_findings(model: Model, notes: list[str]) -> Iterator[Finding]:
+    seen: set[Hashable] = set()
+    decoders, unread = weights_of(model).decoders, []
+    for node in all_nodes(model):
+        if node in decoders and model.graphs[node.graph].consumers(node.outputs[0]):
+            continue
+        for tensor in weight_tensors(model, node).values():
+            if tensor.dtype == object or (key := storage_key(tensor)) in seen:
+                continue
+            seen.add(key)
+            try:
+                yield from _non_finite(model, node, tensor)
+            except InspectorError as fault:
+                unread.append((node, str(fault)))
+    if unread:
+        notes.append(f"{counted(len(unread), 'weight')} could not be checked. {unread[0][1]}")
+    yield from _dead_channels(model, notes)
+
+
+def _values(tensor: Tensor) -> Array:
+    """Read afresh, so that checking a large model does not leave all of its weights in memory."""
+    assert tensor.storage is not None
+    return tensor.storage.read()
+
+
+def _non_finite(model: Model, node: Node, tensor: Tensor) -> Iterator[Finding]:
+    values = _values(tensor)
+    if tensor.dtype.kind in "iub" or np.isfinite(values).all():
+        return
+    if count := int(np.count_nonzero(np.isnan(values))):
+        yield error("non-finite-weights", f"{tensor.label!r} holds {counted(count, 'NaN')}.", node)
+        return
+    # Attention masks add -inf on purpose, and a bound or a fill value may be infinite.
+    meant = values.size == 1 or not (values == np.inf).any()
+    if not meant or dialect_of(model).operator(node).family in _LAYERS:
+        infinite = counted(int(np.count_nonzero(np.isinf(values))), "infinite value")
+        yield error("non-finite-weights", f"{tensor.label!r} holds {infinite}.", node)
+
+
+def _layer(model: Model, node: Node) -> tuple[Weighted, Tensor] | None:
+    op = dialect_of(model).try_bind(node) if cost_of(model)[node].macs else None
+    if not isinstance(op, Weighted):
+        return None
+    stored, used = weight_tensors(model, node).get(op.slots[1]), node.input(op.slots[1])
+    return (op, stored) if stored and used and stored.size and stored.shape == used.shape else None
+
+
+def _dead_channels(model: Model, notes: list[str]) -> Iterator[Finding]:
+    @cache
+    def zero_channels(tensor: Tensor, axis: int) -> Array:
+        values, quantization = _values(tensor), tensor.quantization
+        asymmetric = quantization is not None and quantization.zero_points.any()
+        nonzero = (tensor.real(values) if asymmetric else values) != 0
+        return ~nonzero.any(axis=tuple(at for at in range(values.ndim) if at != axis))
+
+    idle: dict[Node, int] = {}
+    for node in all_nodes(model):
+        if (layer := _layer(model, node)) is None:
+            continue
+        op, tensor = layer
+        try:
+            dead = zero_channels(tensor, op.channel_axis(len(tensor.shape)))
+            if not dead.any():
+                continue
+            harmless = _switched_off(model, node, op, tensor) | _ignored(model, node, len(dead))
+            missed = dead & ~harmless
+        except InspectorError:
+            continue
+        if missed.any():
+            message = (
+                f"All weights are zero in {missed.sum():,} of its {len(dead):,} output channels: "
+                f"{listed(np.flatnonzero(missed))}."
+            )
+            yield warning("dead-channels", message, node)
+        else:
+            idle[node] = int(dead.sum())
+    if idle:
+        notes.append(
+            f"Training left {counted(sum(idle.values()), 'channel')} unused, in nodes "
+            f"{listed(node.index for node in idle)}. That is harmless; narrower layers would be "
+            "smaller."
+        )
+
+
+def _switched_off(model: Model, node: Node, op: Weighted, weights: Tensor) -> Array:
+    """Channels that were empty before quantization, and that a negative bias holds at zero."""
+    bias, quantization = weight_tensors(model, node).get(op.slots[2]), weights.quantization
+    if not bias or not quantization or op.activation is Activation.NONE:
+        return np.array(False)
+    scales = quantization.scales
+    if scales.size != bias.size:
+        return np.array(False)
+    return (scales < _NEGLIGIBLE * scales.max()) & (_values(bias).reshape(-1) < 0)
+
+
+def _ignored(model: Model, node: Node, channels: int) -> Array:
+    """The channels to which the next layers give next to no weight."""
+    graph, ignored = model.graphs[node.graph], np.ones(channels, bool)
+    carriers = [node.outputs[0]]
+    for tensor in carriers:  # The list grows along nodes that keep the channels apart.
+        users = graph.consumers(tensor)
+        if tensor in graph.outputs or len(carriers) + len(users) > _MOST_FOLLOWED:
+            return np.zeros(channels, bool)
+        for user in users:
+            reliance = _reliance(model, user, channels)
+            if reliance is None:
+                carriers += user.outputs
+            else:
+                ignored &= reliance <= _NEGLIGIBLE * reliance.max()
+    return ignored
+
+
+def _reliance(model: Model, node: Node, channels: int) -> Array | None:
+    """The largest weight that a layer gives each input channel; None if it does not mix them."""
+    if (layer := _layer(model, node)) is None:
+        return None
+    op, tensor = layer
+    if isinstance(op, Convolution) and op.order.dims(tensor.shape)[-1] != channels:
+        return None
+    terms = np.abs(op.by_channel(tensor.real(_values(tensor)).astype(np.float32)))
+    return np.ones(channels) if terms.shape[-1] % channels else terms.reshape(-1, channels).max(0)

@@ -1,0 +1,92 @@
+"""When each tensor is live."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from inspector.analysis.sizes import callees_first, sizes_of
+from inspector.dialects.weights import weights_of
+from inspector.ir import Graph, Model, Node, Tensor
+from inspector.limits import limits
+
+NEVER = -1
+"""The step that TFLite Micro gives a tensor that no node of the run touches."""
+
+
+@dataclass
+class Timeline:
+    """A run of the main graph, in TFLite Micro's steps: one a node, and one for entering a graph.
+
+    A called graph is walked where it is called, each branch and each loop body once.
+    """
+
+    steps: list[Node | None] = field(default_factory=lambda: [None])
+    """The node at each step. Step 0 is before the first node."""
+    first: dict[Tensor | Node, int] = field(default_factory=dict)
+    last: dict[Tensor | Node, int] = field(default_factory=dict)
+
+    def span(self, part: Tensor | Node) -> tuple[int, int]:
+        return self.first.get(part, NEVER), self.last.get(part, NEVER)
+
+    def walk(self, graph: Graph) -> Iterator[int]:
+        """Mark one graph, pausing with the index of each graph that it calls."""
+        self._mark(*graph.inputs)
+        for node in graph.nodes:
+            self.steps.append(node)
+            self._mark(node, *node.outputs)
+            for called in node.subgraphs:
+                self.steps.append(node)
+                yield called
+            for part in (node, *node.inputs, *node.outputs):
+                if part is not None:
+                    self.last[part] = len(self.steps) - 1
+        self._mark(*graph.outputs)
+
+    def _mark(self, *parts: Tensor | Node) -> None:
+        now = len(self.steps) - 1
+        for part in parts:
+            self.first.setdefault(part, now)
+            self.last[part] = now
+
+
+def timeline_of(model: Model) -> Timeline:
+    timeline = Timeline()
+    walks = {0: timeline.walk(model.graphs[0])}
+    while walks:
+        called = next(walks[next(reversed(walks))], None)
+        if called is None:
+            walks.popitem()
+        elif called not in walks:
+            limits.enforce("nodes", len(timeline.steps), "Nodes in a run, with the graphs it calls")
+            walks[called] = timeline.walk(model.graphs[called])
+    return timeline
+
+
+def live_bytes(model: Model) -> tuple[dict[Node, int], dict[int, int]]:
+    """The bytes of activations that are live at each node, and each graph's peak.
+
+    A node that calls graphs is given the largest of their peaks on top of its own graph's tensors.
+    """
+    sizes, weights = sizes_of(model), weights_of(model)
+    live: dict[Node, int] = {}
+    peaks: dict[int, int] = {}
+    for graph in callees_first(model):
+        count = len(graph.nodes)
+        first = dict.fromkeys(graph.inputs, 0)
+        last = dict(first)
+        for step, node in enumerate(graph.nodes, 1):
+            for tensor in node.outputs:
+                first.setdefault(tensor, step)
+            last.update((t, step) for t in (*node.inputs, *node.outputs) if t is not None)
+        last.update(dict.fromkeys(graph.outputs, count))
+        changes = [0] * (count + 2)
+        for tensor, step in first.items():
+            if not tensor.is_variable and weights.stored(tensor) is None:
+                size = sizes.nbytes(tensor) or 0
+                changes[step] += size
+                changes[last[tensor] + 1] -= size
+        before, *during = accumulate(changes)
+        for node, size in zip(graph.nodes, during, strict=False):
+            live[node] = size + max((peaks.get(at, 0) for at in node.subgraphs), default=0)
+        peaks[graph.index] = max([before, *(live[node] for node in graph.nodes)])
+    return live, peaks

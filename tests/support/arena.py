@@ -1,0 +1,54 @@
+"""What TFLite Micro allocates for a model, asked in a child process: odd models crash it."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+from functools import cache
+
+
+def allocations(content, arena_size=16 << 20, invoke=False):
+    """The (head, tail) of a model, or None if Micro refuses it in an arena of that size."""
+    child = _child()
+    try:
+        pickle.dump((content, arena_size, invoke), child.stdin)
+        child.stdin.flush()
+        return pickle.load(child.stdout)
+    except (EOFError, OSError):
+        with child:
+            _child.cache_clear()
+        return None
+
+
+@cache
+def _child():
+    pipe = subprocess.PIPE
+    return subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe)
+
+
+def _serve():
+    from tflite_micro import runtime
+
+    replies = os.fdopen(os.dup(1), "wb")
+    while sys.stdin.buffer.peek(1):
+        content, arena_size, invoke = pickle.load(sys.stdin.buffer)
+        with tempfile.TemporaryFile() as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+            try:
+                interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena_size)
+                if invoke:
+                    interpreter.invoke()
+                interpreter.print_allocations()
+            except (RuntimeError, ValueError):
+                pass
+            log.seek(0)
+            sizes = re.findall(rb"Arena allocation (?:head|tail) (\d+)", log.read())
+        pickle.dump(tuple(map(int, sizes)) or None, replies)
+        replies.flush()
+
+
+if __name__ == "__main__":
+    _serve()

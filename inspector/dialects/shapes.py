@@ -117,12 +117,16 @@ def with_shapes(model: Model, shapes: Shapes) -> Model:
     main = Graph(
         0, graph.name, tensors, nodes, ends("input", graph.inputs), ends("output", graph.outputs)
     )
+    training = replace(model.training, labels=tuple(map(resized, model.training.labels)))
     signatures = (
         (s.name, replace(s, inputs=ends("input", s.inputs), outputs=ends("output", s.outputs)))
         for s in model.signatures
     )
     return replace(
-        model, graphs=(main, *model.graphs[1:]), signatures=Named("signature", signatures)
+        model,
+        graphs=(main, *model.graphs[1:]),
+        signatures=Named("signature", signatures),
+        training=training,
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from inspector.dialects.shapes import accepts_shape
 from inspector.errors import InputError
 from inspector.ir import Array, Normalization, Tensor, TensorFormat
 from inspector.ir.quantization import integer_range
@@ -55,7 +56,8 @@ def image_axes(tensor: Tensor) -> str | None:
     for axes in candidates:
         dims = dict(zip(axes, shape, strict=True))
         is_vector = axes == "HW" and 1 in shape
-        if dims.get("C", 1) in _MODES and dims.get("N", 1) in (1, -1) and not is_vector:
+        takes_one = "N" not in axes or accepts_shape(tensor, (1, *shape[1:]))
+        if dims.get("C", 1) in _MODES and takes_one and not is_vector:
             return axes
     return None
 

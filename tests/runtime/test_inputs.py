@@ -126,6 +126,15 @@ def test_bytes_need_no_choice_but_signed_bytes_do():
     assert fed(signed, GREY, scaling="raw")[0][0, 0, 0].tolist() == [51, 102, -1]
 
 
+def test_one_image_for_a_dynamic_batch():
+    assert fed(T((32, 5, 5, 1), signature=(-1, 5, 5, 1)), GREY, scaling="0..1")[0].shape == (
+        1,
+        5,
+        5,
+        1,
+    )
+
+
 def test_photos_are_turned_upright_and_transparency_is_white(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6

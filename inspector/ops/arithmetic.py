@@ -1,6 +1,6 @@
 """Element-wise functions of two operands, which broadcast against each other."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -13,8 +13,10 @@ from inspector.ops import arithmetic_integer as integer
 from inspector.ops.activation import Activation
 from inspector.ops.arithmetic_integer import Combine
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
-from inspector.ops.stages import StagedKernel, result_of
+from inspector.ops.marks import Marks, greatest
+from inspector.ops.stages import StagedKernel, narrate, result_of
 from inspector.ops.tabulation import tabulated_pairs
+from inspector.ops.worksheet import Worksheet, added, number
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,9 @@ class BinaryFunction:
     """Builds the kernel for quantized operands, given `apply`."""
     divides: bool = False
     """An integer divisor of zero stops the run, as it does in the runtimes."""
+
+
+_SIGNS = {"add": "+", "subtract": "−", "multiply": "×", "divide": "÷", "power": "^"}
 
 
 def _divide(x: Array, y: Array) -> Array:
@@ -86,6 +91,12 @@ class Broadcasting(Op):
     def shapes(self, *inputs: Operand | None) -> list[Shape]:
         return [np.broadcast_shapes(*(operand.shape for operand in inputs if operand))]
 
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        return greatest(marks)
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()
+
 
 @dataclass(frozen=True)
 class Binary(Broadcasting):
@@ -99,9 +110,28 @@ class Binary(Broadcasting):
         return self.activation.apply(self.function.apply(x, y))
 
     def prepare(self, site: Site) -> Kernel:
-        if site.micro and self.function is ADD and site.output().dtype == np.int32:
-            return Binary(ADD).forward  # TFLite Micro leaves the activation out here.
+        if self._skips_activation(site):
+            return Binary(ADD).forward
         return super().prepare(site)
+
+    def _skips_activation(self, site: Site) -> bool:
+        return site.micro and self.function is ADD and site.output().dtype == np.int32
+
+    def explain(self, sheet: Worksheet) -> None:
+        x, y = (sheet.operand(name, at, sheet.broadcast_index(at)) for at, name in enumerate("xy"))
+        name, skips = self.function.name, self._skips_activation(sheet.site)
+        if sheet.site.quantized and not skips:
+            stages = self.stages(sheet.site)
+            narrate(stages, sheet, {"x": x, "y": y} | stages(x, y))
+            generic = ("combined", "compared", "result")
+            sheet.steps[:] = [
+                s._replace(label=name) if s.label in generic else s for s in sheet.steps
+            ]
+            return
+        formula = f"{number(x)} {_SIGNS.get(name, 'with')} {number(y)}"
+        result = sheet.step(name, formula, self.function.apply(x, y))
+        if not skips:
+            sheet.activate(self.activation, result)
 
     def stages(self, site: Site) -> StagedKernel:
         function = self.function
@@ -140,3 +170,12 @@ class AddAll(Broadcasting):
 
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))
+
+    def explain(self, sheet: Worksheet) -> None:
+        slots = range(len(sheet.inputs))
+        terms = [sheet.operand(f"term {at}", at, sheet.broadcast_index(at)) for at in slots]
+        if sheet.site.quantized:
+            stages = self.stages(sheet.site)
+            narrate(stages, sheet, stages(*terms))
+        else:
+            sheet.step("sum", added(*terms), self.forward(*terms))

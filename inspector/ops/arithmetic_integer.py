@@ -17,12 +17,14 @@ from inspector.ops.stages import (
     ALL_QUANTIZED,
     SIGNED,
     Multiplier,
+    Narrated,
     StagedKernel,
     Stages,
     Store,
     centred,
     uniform_affines,
 )
+from inspector.ops.worksheet import Worksheet, number, power
 
 Combine = Callable[[Array, Array], Array]
 
@@ -31,6 +33,21 @@ def aligner(source: Affine, scale: float, headroom: int) -> Callable[[Array], Ar
     """Restates stored values in steps of `scale` / 2**headroom, so that they can be combined."""
     multiplier = Multiplier.of(source.scale / scale)
     return lambda stored: multiplier(centred(stored, source) << headroom)
+
+
+def _narrate_aligned(
+    sheet: Worksheet, at: Stages, sides: list[Affine], scale: float, headroom: int
+) -> None:
+    for name, source in zip("xy", sides, strict=False):
+        steps = number(sheet.centre(name, at[name], source))
+        fraction, shift = Multiplier.of(source.scale / scale)
+        formula = f"{steps} × {power(headroom)} × {fraction} × {power(shift - 31)}, rounded"
+        sheet.step(f"{name} on a common scale", formula, at[f"{name} aligned"], scale / 2**headroom)
+
+
+def _narrate_combined(sheet: Worksheet, at: Stages, unit: float) -> None:
+    formula = f"{number(at['x aligned'])} with {number(at['y aligned'])}"
+    sheet.step("combined", formula, at["combined"], unit)
 
 
 def _on_common_scale(
@@ -55,7 +72,12 @@ def _on_common_scale(
             "stored": store(rescaled),
         }
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        _narrate_aligned(sheet, at, sides, common, headroom)
+        _narrate_combined(sheet, at, (common / 2**headroom) ** degree)
+        store.narrate_rescaled(sheet, at["combined"], rescale, at)
+
+    return Narrated(stages, narrate)
 
 
 def sum_or_difference(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
@@ -81,7 +103,14 @@ def shifted_sum_or_difference(
         combined = combine(x, y)
         return {"x aligned": x, "y aligned": y, "combined": combined, "stored": store(combined)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        for name, shift in (("x", x_shift), ("y", y_shift)):
+            formula = f"{number(at[name])} ÷ {power(shift)}, rounded"
+            sheet.step(f"{name} on a common scale", formula, at[f"{name} aligned"], sides[2].scale)
+        _narrate_combined(sheet, at, sides[2].scale)
+        store.narrate(sheet, at["combined"], at["stored"])
+
+    return Narrated(stages, narrate)
 
 
 def squared_difference(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
@@ -100,7 +129,13 @@ def product(combine: Combine, site: Site, activation: Activation) -> StagedKerne
         rescaled = rescale(combined)
         return {"combined": combined, "rescaled": rescaled, "stored": store(rescaled)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        x, y = sheet.centre("x", at["x"], first), sheet.centre("y", at["y"], second)
+        formula = f"{number(x)} × {number(y)}"
+        sheet.step("product", formula, at["combined"], first.scale * second.scale)
+        store.narrate_rescaled(sheet, at["combined"], rescale, at)
+
+    return Narrated(stages, narrate)
 
 
 def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
@@ -123,7 +158,16 @@ def quotient(_: Combine, site: Site, activation: Activation) -> StagedKernel:
             "stored": store(rescaled),
         }
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        sheet.centre("x", at["x"], first)
+        sheet.centre("y", at["y"], second)
+        sheet.step("reciprocal of y", "its leading 31 bits", at["reciprocal of y"])
+        sheet.step("quotient", "x, shifted to fill 31 bits, times that", at["combined"])
+        sheet.multiplier(*rescale)
+        sheet.step("multiply, shift and round", "undoing both shifts", at["rescaled"], target.scale)
+        store.narrate(sheet, at["rescaled"], at["stored"])
+
+    return Narrated(stages, narrate)
 
 
 def _unchecked_shift(values: Array, bits: Array) -> Array:
@@ -150,7 +194,17 @@ def leaky_product(_: Combine, site: Site, activation: Activation) -> StagedKerne
         rescaled = np.where(x >= 0, keep(x), leak(x * centred(slope, slopes)))
         return {"rescaled": rescaled, "stored": store(rescaled)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        x = sheet.centre("x", at["x"], source)
+        if x < 0:
+            slope = sheet.centre("y", at["y"], slopes)
+            formula, unit = f"{number(x)} × {number(slope)}", source.scale * slopes.scale
+            x = sheet.step("times the slope", formula, x * slope, unit)
+            store.narrate_rescaled(sheet, x, leak, at)
+        else:
+            store.narrate_rescaled(sheet, x, keep, at)
+
+    return Narrated(stages, narrate)
 
 
 def equality(combine: Combine, site: Site, _: Activation) -> StagedKernel:
@@ -164,7 +218,13 @@ def equality(combine: Combine, site: Site, _: Activation) -> StagedKernel:
         x, y = align_x(x), align_y(y)
         return {"x aligned": x, "y aligned": y, "stored": combine(x, y)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        _narrate_aligned(sheet, at, [first, second], 1.0, 8)
+        sheet.step(
+            "compared", f"{number(at['x aligned'])} with {number(at['y aligned'])}", at["stored"]
+        )
+
+    return Narrated(stages, narrate)
 
 
 def ordering(combine: Combine, site: Site, activation: Activation) -> StagedKernel:
@@ -191,4 +251,9 @@ def running_total(site: Site, total: Callable[..., Array], count: int = 1) -> St
         rescaled = rescale(combined)
         return {"combined": combined, "rescaled": rescaled, "stored": store(rescaled)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        formula = f"of each value less the zero point, times {power(19)}, from {number(start)}"
+        sheet.step("sum", formula, at["combined"], 2 * source.scale / 2**20)
+        store.narrate_rescaled(sheet, at["combined"], rescale, at)
+
+    return Narrated(stages, narrate)

@@ -4,13 +4,17 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Node, Shape, Tensor
 from inspector.limits import limits
+
+if TYPE_CHECKING:
+    from inspector.ops.marks import Marks
+    from inspector.ops.worksheet import Worksheet
 
 T = TypeVar("T")
 Kernel = Callable[..., Any]
@@ -158,6 +162,20 @@ class Op:
     def arguments(self, node: Node) -> dict[str, str]:
         """Summary entries that take more than copying an attribute, such as `pads(t,b,l,r)`."""
         return {}
+
+    def explain(self, sheet: "Worksheet") -> None:
+        """Work out one element of an output on `sheet`. By default there are no steps."""
+
+    def carry_marks(self, marks: "Marks", inputs: Sequence[Any], shape: Shape) -> Any:
+        """For each output element, the greatest mark on the input elements that it reads.
+
+        `inputs` are Operands and `shape` is the first output's. None means that it is not known.
+        """
+        return None
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape] | None:
+        """The spans and strides of its window; both empty if elements keep their neighbours."""
+        return None
 
 
 class Mover(Op):

@@ -5,16 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, Quantization
 from inspector.ir.quantization import integer_range
-from inspector.ops.base import Kernel, Mover, Site, affine
+from inspector.ops.base import Affine, Kernel, Mover, Site, affine
 from inspector.ops.fixed_point import round_half_away
-from inspector.ops.stages import Multiplier, StagedKernel, Stages, Store, centred, result_of
+from inspector.ops.stages import (
+    StagedKernel,
+    Store,
+    narrate,
+    rescaling,
+    result_of,
+)
 from inspector.ops.tabulation import tabulated
-from inspector.ops.unary import SameShape
+from inspector.ops.unary import Pointwise
+from inspector.ops.worksheet import Worksheet, number, quantization_at
 
 
-class Quantize(SameShape):
+class Quantize(Pointwise):
     """From floats, or from other quantized integers, to the output's quantization."""
 
     def prepare(self, site: Site) -> Kernel:
@@ -30,17 +37,26 @@ class Quantize(SameShape):
         """From integers to integers."""
         if site.input().dtype.kind not in "iu" or site.input().bits > 32:
             raise site.unsupported()
-        source, target = affine(site.input()), affine(site.output())
-        rescale, store = Multiplier.of(source.scale / target.scale), Store.of(target)
+        return rescaling(np.asarray, affine(site.input()), Store.of(affine(site.output())))
 
-        def stages(x: Array) -> Stages:
-            rescaled = rescale(centred(x, source))
-            return {"rescaled": rescaled, "stored": store(rescaled)}
+    def explain(self, sheet: Worksheet) -> None:
+        x, dtype = sheet.operand("x", 0, sheet.index), sheet.output.dtype
+        if x.dtype != np.float32:
+            stages = self.stages(sheet.site)
+            narrate(stages, sheet, {"x": x} | stages(x))
+            return
+        scale, zero_point = quantization_at(sheet.output, sheet.shape, sheet.index)
+        steps = sheet.step("÷ scale", f"{number(x)} ÷ {number(scale)}", x / np.float32(scale))
+        stored = Quantization.of(scale, zero_point).quantize(x, dtype)
+        if not np.isfinite(steps):
+            sheet.clamp(steps, integer_range(dtype), stored)
+            return
+        steps = sheet.step("round", "ties go away from zero", int(round_half_away(steps)), scale)
+        target = Affine(float(scale), int(zero_point), dtype)
+        sheet.store(steps, target, integer_range(dtype), stored)
 
-        return stages
 
-
-class Dequantize(SameShape):
+class Dequantize(Pointwise):
     """From quantized integers, or from narrower floats, to float32."""
 
     def forward(self, x: Array) -> Array:
@@ -54,8 +70,18 @@ class Dequantize(SameShape):
             raise site.unsupported(f"{source.type_name} values that have no scale")
         return self.forward
 
+    def explain(self, sheet: Worksheet) -> None:
+        if sheet.site.input().quantization is None:
+            super().explain(sheet)
+            return
+        x = sheet.operand("x", 0, sheet.index)
+        scale, zero_point = quantization_at(sheet.site.input(), sheet.shape, sheet.index)
+        steps = sheet.centre("x", x, Affine(float(scale), int(zero_point), x.dtype))
+        real = Quantization.of(scale, zero_point).dequantize(x)
+        sheet.step("× scale", f"{number(steps)} × {number(scale)}", real)
 
-class Densify(SameShape, Mover):
+
+class Densify(Pointwise, Mover):
     """A sparse constant is made dense as it is read, so nothing is left to do."""
 
     def forward(self, x: Array) -> Array:
@@ -63,7 +89,7 @@ class Densify(SameShape, Mover):
 
 
 @dataclass(frozen=True)
-class FakeQuantize(SameShape):
+class FakeQuantize(Pointwise):
     """Rounds floats to 2**bits levels from `low` to `high`, moved so that one of them is zero."""
 
     low: float
@@ -78,9 +104,14 @@ class FakeQuantize(SameShape):
         levels = round_half_away((x.clip(low, high) - low) * (1 / scale))
         return levels.astype(x.dtype) * scale + low
 
+    def explain(self, sheet: Worksheet) -> None:
+        x = sheet.operand("x", 0, sheet.index)
+        formula = f"of {2**self.bits} from about {number(self.low)} to {number(self.high)}"
+        sheet.step("nearest level", formula, self.forward(x))
+
 
 @dataclass(frozen=True)
-class Cast(SameShape, Mover):
+class Cast(Pointwise, Mover):
     """Converts the stored values; it knows nothing of scales."""
 
     dtype: np.dtype[Any]

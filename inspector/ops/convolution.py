@@ -5,23 +5,27 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from operator import mul
+from typing import Any
 
 import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Dim, Node, Shape, Tensor
 from inspector.ops.base import Operand, Product, reserve
+from inspector.ops.marks import Marks, only, through_taps
 from inspector.ops.weighted import Summation, Weighted
 from inspector.ops.window import (
     Pads,
     Placement,
     View,
     Window,
+    as_matrix,
     centered,
     contiguous_strides,
     image_shape,
     spatial_dims,
 )
+from inspector.ops.worked_sums import Terms
 
 _PATCH_ELEMENTS = 1 << 16
 _LEAST_ROWS = 256
@@ -62,6 +66,44 @@ class _Filtering(Weighted):
 
     def arrange(self, result: Array) -> Array:
         return np.moveaxis(result, -1, 1) if self.channels_first else result
+
+    def channels_last(self, index: Shape) -> Shape:
+        return (index[0], *index[2:], index[1]) if self.channels_first else index
+
+    def taps(self, dims: Shape, size: Shape, sizing: Array | None) -> list[Array]:
+        placement = self.window.place(dims, size)
+        return self.window.taps(dims, size, placement.pads, placement.output)
+
+    def terms(self, shape: Shape, weights: Shape, sizing: Array | None, index: Shape) -> Terms:
+        image, *position, channel = self.channels_last(index)
+        _, *dims, channels = self.channels_last(shape)
+        filters, *size, depth = self.order.dims(weights)
+        taps = self.taps(tuple(dims), tuple(size), sizing)
+        under: Any = as_matrix([line[at] for line, at in zip(taps, position, strict=True)])
+        first = channel // (filters // (channels // depth)) * depth
+        planes: Any = np.arange(depth).reshape(-1, 1, 1)
+        cells: list[Any] = as_matrix([np.arange(count) for count in size])
+        ends = {
+            self.order.value[0] % len(weights): channel,
+            self.order.value[1] % len(weights): planes,
+        }
+        for axis in sorted(ends):
+            cells.insert(axis, ends[axis])
+        inputs = image_shape(image, under, first + planes, self.channels_first)
+        return Terms(inputs, tuple(cells), channel, first)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        x, weights, _, sizing = self.operands(inputs)
+        found = only(marks, self.slots[0])
+        if found is None or (sizing and sizing.value is None):
+            return None
+        filters, *size, depth = self.order.dims(weights.shape)
+        dims, found = spatial_dims(x.shape, self.channels_first), self._channels_last(found)
+        if found.shape[-1] > 1:
+            found = found.reshape(*found.shape[:-1], -1, depth).max(-1)
+            found = found.repeat(filters // found.shape[-1], -1)
+        taps = self.taps(dims, tuple(size), sizing and sizing.value())
+        return self.arrange(through_taps(found, range(1, len(dims) + 1), taps))
 
     def _channels_last(self, x: Array) -> Array:
         return np.moveaxis(x, 1, -1) if self.channels_first else x
@@ -119,6 +161,10 @@ class Convolution(_Filtering):
         size = self._filter_size(node)
         dims = self._declared_dims(node.input(self.slots[0]))
         return self.window.arguments(size, self.window.known_pads(dims, size))
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        size = self.order.dims(self.operands(inputs)[1].shape)[1:-1]
+        return self.window.spans(size), self.window.strides
 
 
 def _by_matrix_product(
@@ -198,6 +244,10 @@ class TransposedConvolution(_Filtering):
         full = tuple((dim - 1) * stride + span for dim, stride, span in steps)
         pads = self.window.pads(dims, size)
         return tuple(dim - sum(pair) for dim, pair in zip(full, pads, strict=True)), pads
+
+    def taps(self, dims: Shape, size: Shape, sizing: Array | None) -> list[Array]:
+        output, pads = self.output_dims(dims, size, sizing)
+        return self.window.taps(dims, size, pads, output, transposed=True)
 
     def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
         filters = self.order.to_ohwi(weights)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,13 @@ from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Operand, Product, Site, reserve
 from inspector.ops.hybrid import QuantizedRows, quantize_rows
+from inspector.ops.marks import Marks, along, greatest, only
 from inspector.ops.requantize import Requantizer, Rounding
 from inspector.ops.weighted import Summation, Weighted
 from inspector.ops.window import centered
+from inspector.ops.worked_layers import WorkedLayer
+from inspector.ops.worked_sums import Terms
+from inspector.ops.worksheet import Worksheet
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,21 @@ class FullyConnected(Weighted):
 
     def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
         return [{"outputs": math.prod(outputs[0]), "depth": self.operands(inputs)[1][1]}]
+
+    def terms(self, shape: Shape, weights: Shape, sizing: Array | None, index: Shape) -> Terms:
+        depth = np.arange(weights[1]).reshape(-1, 1, 1)
+        start = np.ravel_multi_index(
+            (*index[:-1], 0), (*self._result_shape(shape, weights)[:-1], 1)
+        )
+        flat = start * weights[1] + depth.ravel()
+        inputs = tuple(axis.reshape(depth.shape) for axis in np.unravel_index(flat, shape))
+        return Terms(inputs, (index[-1], depth), index[-1])
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        found = only(marks, self.slots[0])
+        if found is None:
+            return None
+        return np.broadcast_to(found, inputs[0].shape).reshape(*shape[:-1], 1, -1).max(-1)
 
 
 @dataclass(frozen=True)
@@ -106,8 +126,7 @@ class MatrixProduct(Weighted):
         return QuantizedRows(self._left(steps), scales)
 
     def prepare(self, site: Site) -> Kernel:
-        if site.input().dtype == site.input(1).dtype == np.int8 and site.output().dtype == np.int32:
-            # LiteRT gives the bare sums here, with no zero points and no scaling.
+        if _gives_bare_sums(site):
             return lambda x, y: self.forward(x.astype(np.float64), y).astype(np.int32)
         return super().prepare(site)
 
@@ -132,3 +151,31 @@ class MatrixProduct(Weighted):
     def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
         depth = self.operands(inputs)[0][-1 - self.transposes_left]
         return [{"outputs": math.prod(outputs[0]), "depth": depth}]
+
+    def terms(self, shape: Shape, weights: Shape, sizing: Array | None, index: Shape) -> Terms:
+        *batch, row, column = index
+        depth = np.arange(shape[-1 - self.transposes_left]).reshape(-1, 1, 1)
+
+        def within(dims: Shape, pair: tuple[Any, Any], transposed: bool) -> tuple[Any, ...]:
+            outer = zip(batch[len(index) - len(dims) :], dims[:-2], strict=True)
+            return (*(at % dim for at, dim in outer), *(pair[::-1] if transposed else pair))
+
+        left = within(shape, (row, depth), self.transposes_left)
+        return Terms(left, within(weights, (depth, column), self.transposes_right), column)
+
+    def explain(self, sheet: Worksheet) -> None:
+        if _gives_bare_sums(sheet.site):
+            WorkedLayer(self, sheet).plain()
+        else:
+            super().explain(sheet)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        left, right = marks[:2]
+        rows = None if left is None else along(self._left(left), -1)
+        columns = None if right is None else along(self.by_channel(right).swapaxes(-1, -2), -2)
+        return greatest([rows, columns])
+
+
+def _gives_bare_sums(site: Site) -> bool:
+    """LiteRT applies no zero points and no scaling to an int32 result."""
+    return site.input().dtype == site.input(1).dtype == np.int8 and site.output().dtype == np.int32

@@ -41,15 +41,23 @@ def rounding_shift_right(values: Any, bits: Any) -> Array:
     return (values + half - ((values < 0) & (half > 0))) >> bits
 
 
+def high_product(values: Any, multiplier: Any, shift: Any) -> Array:
+    """The first of two roundings: any shift to the left, then the multiplier."""
+    widened = np.asarray(values, np.int64) << np.maximum(shift, 0)
+    return doubling_high_multiply(widened.astype(np.int32), multiplier)
+
+
 def multiply_by_quantized(values: Any, multiplier: Any, shift: Any) -> Array:
     """The runtimes' MultiplyByQuantizedMultiplier for int32: it rounds twice."""
-    widened = np.asarray(values, np.int64) << np.maximum(shift, 0)
-    product = doubling_high_multiply(widened.astype(np.int32), multiplier)
-    return rounding_shift_right(product, np.maximum(-shift, 0))
+    return rounding_shift_right(high_product(values, multiplier, shift), np.maximum(-shift, 0))
+
+
+def short_multiplier(multiplier: Any) -> Array:
+    return np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)
 
 
 def multiply_wide_by_quantized(values: Any, multiplier: Any, shift: Any) -> Array:
     """The same for an int64 accumulator: the multiplier is cut to 16 bits, and it rounds once."""
-    short = np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)
+    short = short_multiplier(multiplier)
     bits = 15 - shift
     return ((np.asarray(values, np.int64) * short + (1 << (bits - 1))) >> bits).astype(np.int32)

@@ -32,6 +32,10 @@ class Gather(Rearrangement):
         shape = self._shape(values.shape, indices.shape)
         reserve(shape, values.dtype)
         in_range(indices, values.shape[self.axis], self.from_end)
+        if not self.batch_dims and not values.flags.c_contiguous:
+            # `take` would copy the whole table first.
+            index: Any = (*[slice(None)] * (self.axis % values.ndim), indices, ...)
+            return np.asarray(values[index])
         if not self.batch_dims:
             return np.asarray(values.take(indices, self.axis), values.dtype)
         shared, axis = len(indices.shape[: self.batch_dims]), self.axis % values.ndim

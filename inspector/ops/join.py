@@ -1,5 +1,6 @@
 """Ops that join tensors, split them or repeat them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -11,6 +12,7 @@ from inspector.ir import Array, Shape
 from inspector.ops.base import Affine, Kernel, Operand, Site, affine, reserve
 from inspector.ops.fixed_point import round_half_away
 from inspector.ops.moving import Rearrangement, integers, known, per_axis, sizes, with_dim
+from inspector.ops.worksheet import Worksheet
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ class Concatenate(Rearrangement):
         if len({with_dim(shape, self.axis, 0) for shape in parts}) > 1:
             raise ValueError(f"they may differ on axis {self.axis} only")
         return [with_dim(parts[0], self.axis, sum(shape[self.axis] for shape in parts))]
+
+    def explain(self, sheet: Worksheet) -> None:
+        super().explain(sheet)
+        copied = sheet.steps[-1]
+        if copied.source and sheet.site.quantized and sheet.output.dtype == np.uint8:
+            source, target = affine(copied.source.tensor), affine(sheet.output)
+            if source != target:
+                stored = _rescaling_table(source, target)[copied.value]
+                sheet.result("rescaled", "to the output's scale and zero point", stored)
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()
 
 
 def _rescaling_table(source: Affine, target: Affine) -> Array:

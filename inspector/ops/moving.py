@@ -7,7 +7,9 @@ import numpy as np
 
 from inspector.errors import ModelError, RunError
 from inspector.ir import Array, Shape, Tensor
-from inspector.ops.base import Kernel, Mover, Operand, Site, reserve
+from inspector.ops.base import Kernel, Mover, Operand, Site, as_tuple, reserve
+from inspector.ops.marks import Marks, compacted
+from inspector.ops.worksheet import Worksheet
 
 
 class Rearrangement(Mover):
@@ -29,6 +31,51 @@ class Rearrangement(Mover):
         if len({tensor.dtype for tensor in carriers if tensor is not None}) > 1:
             raise site.unsupported()
         return super().prepare(site)
+
+    def _forward_on(self, inputs: Sequence[Any], labels: dict[int, Array]) -> Any:
+        """`forward` with labels in place of the moved inputs. Broadcasting them takes no memory."""
+        arrays = list(inputs)
+        for slot, label in labels.items():
+            arrays[slot] = np.broadcast_to(label, inputs[slot].shape)
+        return self.forward(*arrays)
+
+    def origin(self, sheet: Worksheet) -> tuple[int, Shape] | None:
+        """The slot and index that an element is copied from, found one coordinate at a time."""
+        inputs = sheet.inputs
+        slots = [slot for slot in self.moved_inputs(len(inputs)) if inputs[slot] is not None]
+
+        def arriving(labels: dict[int, Any]) -> int:
+            dtype = np.min_scalar_type(max(np.max(label) for label in labels.values()))
+            narrow = {slot: np.asarray(labels.get(slot, 0), dtype) for slot in slots}
+            return int(as_tuple(self._forward_on(inputs, narrow))[sheet.output_slot][sheet.index])
+
+        slot = arriving({slot: slot + 1 for slot in slots}) - 1
+        if slot < 0:
+            return None
+        lines = np.indices(inputs[slot].shape, sparse=True)
+        return slot, tuple(arriving({slot: line}) if line.size > 1 else 0 for line in lines)
+
+    def filler(self, site: Site) -> int:
+        """The stored value of an element that is a copy of none."""
+        return 0
+
+    def explain(self, sheet: Worksheet) -> None:
+        origin = self.origin(sheet)
+        if origin is None:
+            sheet.result("filled in", "no input element lands here", self.filler(sheet.site))
+        else:
+            sheet.operand("copied from", *origin)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        moved, arrays, labels = self.moved_inputs(len(inputs)), list(inputs), {}
+        for slot, (operand, found) in enumerate(zip(inputs, marks, strict=True)):
+            if operand is not None and slot in moved:
+                labels[slot] = np.zeros((), np.int32) if found is None else found
+            elif operand is not None:
+                arrays[slot] = known(operand)
+                if arrays[slot] is None:
+                    return None
+        return tuple(map(compacted, as_tuple(self._forward_on(arrays, labels))))
 
 
 def integers(array: Array) -> list[int]:

@@ -1,13 +1,16 @@
 """Ops that divide each value by the size of those around it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array
-from inspector.ops.base import Kernel, Site
+from inspector.ir import Array, Shape
+from inspector.ops.base import Kernel, Site, affine
 from inspector.ops.fixed_point import multiply_by_quantized
 from inspector.ops.fixed_point_math import inverse_sqrt_multiplier
+from inspector.ops.marks import Marks, through_taps
 from inspector.ops.stages import (
     BYTES,
     StagedKernel,
@@ -18,11 +21,13 @@ from inspector.ops.stages import (
     result_of,
     uniform_affines,
 )
-from inspector.ops.unary import SameShape
+from inspector.ops.unary import AlongAxis, SameShape
+from inspector.ops.worked_sums import line_through, show_line
+from inspector.ops.worksheet import Worksheet, number
 
 
 @dataclass(frozen=True)
-class L2Normalization(SameShape):
+class L2Normalization(AlongAxis):
     axis: int = -1
     least_norm: float = 0.0
 
@@ -52,6 +57,29 @@ class L2Normalization(SameShape):
 
         return stages
 
+    def explain(self, sheet: Worksheet) -> None:
+        line, place = line_through(sheet, self.axis)
+        x, flat = sheet.operand("x", 0, sheet.index), replace(self, axis=-1)
+        count = f"of {len(line):,} values"
+        if not sheet.site.quantized:
+            squares = np.square(line)
+            show_line(sheet, self.axis, squares, {"squared": squares})
+            total = sheet.step("sum of squares", count, squares.sum())
+            norm = sheet.step("norm", f"√{number(total)}", max(total**0.5, self.least_norm))
+            result = sheet.step(
+                "divide", f"{number(x)} ÷ {number(norm)}", flat.forward(line)[place]
+            )
+            sheet.magnitude = abs(result) * len(line) ** 0.5
+            return
+        source, store = affine(sheet.site.input()), Store.of(affine(sheet.output))
+        stages, steps = flat.stages(sheet.site)(line), centred(line, source)
+        show_line(sheet, self.axis, abs(steps), {"− zero point": steps, "squared": steps**2})
+        own = sheet.centre("x", x, source)
+        total = sheet.step("sum of squares", count, stages["sum of squares"], source.scale**2)
+        formula = f"{number(own)} × 128 ÷ √{total}, by a fixed-point multiplier"
+        rescaled = sheet.step("divide", formula, stages["rescaled"][place], store.target.scale)
+        store.narrate(sheet, rescaled, stages["stored"][place])
+
 
 @dataclass(frozen=True)
 class LocalResponseNormalization(SameShape):
@@ -72,3 +100,32 @@ class LocalResponseNormalization(SameShape):
         for distance in range(1, min(self.after + 1, len(squares))):
             total[:-distance] += squares[distance:]
         return x * (self.bias + self.alpha * np.moveaxis(total, 0, self.axis)) ** -self.beta
+
+    def _taps(self, count: int) -> Array:
+        offsets = np.arange(-min(self.before, count), min(self.after, count) + 1)
+        positions = np.arange(count)[:, None] + offsets
+        return np.where((positions >= 0) & (positions < count), positions, -1)
+
+    def explain(self, sheet: Worksheet) -> None:
+        line, place = line_through(sheet, self.axis)
+        x = sheet.operand("x", 0, sheet.index).item()
+        near = np.arange(len(line)) - place
+        squares = np.where((near >= -self.before) & (near <= self.after), line * line, 0)
+        show_line(sheet, self.axis, -abs(near), {"squared, if near": squares})
+        formula = f"from {self.before} before to {self.after} after"
+        total = sheet.step("sum of squares", formula, squares.sum())
+        formula = (
+            f"({number(self.bias)} + {number(self.alpha)} × {number(total)}) ^ {number(self.beta)}"
+        )
+        divisor = sheet.step(
+            "divisor", formula, np.power(self.bias + self.alpha * total, self.beta)
+        )
+        result = replace(self, axis=-1).forward(line)[place]
+        sheet.step("divide", f"{number(x)} ÷ {number(divisor)}", result)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        assert marks[0] is not None
+        return through_taps(marks[0], [self.axis], [self._taps(shape[self.axis])])
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()

@@ -1,6 +1,7 @@
 """Ops that put new elements around or between those of a tensor, and that fold padded blocks."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -41,6 +42,9 @@ class _Padding(Rearrangement):
         shape, paddings = inputs[0].shape, known(inputs[1])
         return None if paddings is None else [padded_shape(shape, margins_of(paddings, len(shape)))]
 
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()
+
 
 @dataclass(frozen=True)
 class Pad(_Padding):
@@ -57,6 +61,9 @@ class Pad(_Padding):
         if fill is not None and affine(fill) != affine(site.output()):
             raise site.unsupported("a fill value with a scale or zero point of its own")
         return replace(self, zero=stored_zero(site.output())).forward
+
+    def filler(self, site: Site) -> int:
+        return stored_zero(site.output())
 
 
 @dataclass(frozen=True)
@@ -121,6 +128,9 @@ class SpaceToBatch(Rearrangement):
 
     def quantized(self, site: Site) -> Kernel:
         return replace(self, zero=stored_zero(site.output())).forward
+
+    def filler(self, site: Site) -> int:
+        return stored_zero(site.output())
 
 
 class BatchToSpace(Rearrangement):

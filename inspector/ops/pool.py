@@ -1,6 +1,7 @@
 """Pools: the largest, mean or root-mean-square value of each window."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -11,7 +12,9 @@ from inspector.ir import Array, Node, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
-from inspector.ops.window import Placement, Window, image_shape, spatial_dims
+from inspector.ops.marks import Marks, through_taps
+from inspector.ops.window import Placement, Window, as_matrix, image_shape, spatial_dims
+from inspector.ops.worksheet import Block, Worksheet, number, plain, within_reach
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,58 @@ class Pool(Op):
         pads = self.window.known_pads(dims, self.size)
         return self.window.arguments(self.size, pads, dilates=False)
 
+    def _taps(self, shape: Shape) -> list[Array]:
+        dims = spatial_dims(shape, self.channels_first)
+        placement = _place(self.window, dims, self.size)
+        return self.window.taps(dims, self.size, placement.pads, placement.output)
+
+    def explain(self, sheet: Worksheet) -> None:
+        x, index = sheet.inputs[0], sheet.index
+        lines = zip(self._taps(x.shape), spatial_dims(index, self.channels_first), strict=True)
+        under: Any = as_matrix([line[at] for line, at in lines])
+        channel = index[1 if self.channels_first else -1]
+        at = np.broadcast_arrays(*image_shape(index[0], under, channel, self.channels_first))
+        inside, window = np.min(at, axis=0) >= 0, x[tuple(at)]
+        values = window[inside]
+        if not values.size:
+            return
+        in_a_row = Window((1,), (1,), "VALID").place(values.shape, values.shape)
+        pooled = self.pool(values.reshape(1, -1, 1), in_a_row).ravel()
+        marked = inside & self.narrate(sheet, values, pooled, window)
+        part = within_reach(inside.shape, divmod(int(marked.argmax()), inside.shape[1]))
+        grid = sheet.grid("input", 0, tuple(axis[part] for axis in at), marked=marked[part])
+        whole = "The" if inside[part].size == inside.size else "Part of the"
+        title = f"{whole} {'×'.join(map(str, self.size))} window on channel {channel}"
+        sheet.blocks.append(Block(title, (grid,)))
+        if sheet.site.quantized:
+            clamp = self.activation.stored_range(affine(sheet.output))
+            sheet.clamp(pooled, clamp, pooled.clip(*clamp))
+        else:
+            sheet.activate(self.activation, plain(pooled))
+
+    def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
+        """The steps from `values` to `pooled`. Gives which cells of the window to mark."""
+        sheet.result("pool", f"of {values.size} values", pooled)
+        return False
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        assert marks[0] is not None
+        axes = spatial_dims(tuple(range(len(shape))), self.channels_first)
+        return through_taps(marks[0], axes, self._taps(inputs[0].shape))
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return self.window.spans(self.size), self.window.strides
+
 
 @dataclass(frozen=True)
 class MaxPool(Pool):
     def pool(self, x: Array, placement: Placement) -> Array:
         lowest = integer_range(x.dtype)[0] if x.dtype.kind in "iu" else -np.inf
         return _reduce(np.maximum, placement.pad(x, x.dtype, lowest), placement)
+
+    def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
+        sheet.result("largest", f"of {values.size} values", pooled)
+        return window == pooled
 
 
 @dataclass(frozen=True)
@@ -78,6 +127,14 @@ class AveragePool(Pool):
         means = sums / counts
         return (means + np.copysign(0.5, means)).astype(x.dtype)
 
+    def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
+        count, total = values.size, sheet.total(values, 1 / values.size)
+        note = ", leaving out the padding" * (count < window.size)
+        sheet.step("sum", f"of {count} values{note}", total)
+        rounding = f" = {number(total / count)}, rounded" * isinstance(total, int)
+        sheet.result("mean", f"{number(total)} ÷ {count}{rounding}", pooled)
+        return False
+
 
 @dataclass(frozen=True)
 class L2Pool(AveragePool):
@@ -86,6 +143,12 @@ class L2Pool(AveragePool):
 
     def quantized(self, site: Site) -> Kernel:
         raise site.unsupported()
+
+    def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
+        total = sheet.step("sum of squares", f"of {values.size} values", np.square(values).sum())
+        sheet.magnitude = values.size**0.5 * plain(pooled)
+        sheet.result("root of the mean", f"√({number(total)} ÷ {values.size})", pooled)
+        return False
 
 
 _place = lru_cache(256)(Window.place)

@@ -1,7 +1,7 @@
 """Ops that combine the values along some axes. The axes are their second operand."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,18 +14,24 @@ from inspector.ops.arithmetic import DIVIDE
 from inspector.ops.arithmetic_integer import running_total
 from inspector.ops.base import Kernel, Mover, Op, Operand, Site
 from inspector.ops.fixed_point import multiply_wide_by_quantized
+from inspector.ops.marks import Marks, along, only
+from inspector.ops.moving import known
 from inspector.ops.stages import (
     ALL_QUANTIZED,
     SIGNED,
     Multiplier,
+    Narrated,
     StagedKernel,
     Stages,
     Store,
     centred,
+    narrate,
     result_of,
     uniform_affines,
 )
 from inspector.ops.unary import SameShape
+from inspector.ops.worked_sums import largest, some_of
+from inspector.ops.worksheet import Worksheet, number
 
 Axes = tuple[int, ...]
 
@@ -99,7 +105,15 @@ def _integer_sum(site: Site, average: bool = False) -> StagedKernel:
         rescaled = (divided_by(count) if average else rescale)(total)
         return {"sum": total, "rescaled": rescaled, "stored": store(rescaled)}
 
-    return stages
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        count = sheet.inputs[0].size // math.prod(sheet.shape)
+        formula = f"of {count:,} values, each less the zero point {number(source.zero_point)}"
+        sheet.step("int32 sum", formula, at["sum"], source.scale)
+        if average:
+            sheet.step("count", "dividing by it is folded into the multiplier", count)
+        store.narrate_rescaled(sheet, at["sum"], divided_by(count) if average else rescale, at)
+
+    return Narrated(stages, narrate)
 
 
 def _integer_product(site: Site) -> StagedKernel:
@@ -157,6 +171,33 @@ class AlongAxes(Op):
         axes = resolve_axes(listed, x.ndim)
         return np.asarray(apply(x, axes)).reshape(self._reduced(x.shape, axes))
 
+    def _show_values(self, sheet: Worksheet, least_first: bool = False) -> Array:
+        """Lists some of the values behind the element, and gives them all in a line."""
+        x = sheet.inputs[0]
+        axes = resolve_axes(sheet.inputs[1], x.ndim)
+        at: list[Any] = list(sheet.index)
+        for axis in axes:
+            at[axis : axis + self.keep_dims] = [slice(None)]
+        box = x[(*at, ...)]
+        values = box.ravel()
+        if values.size:
+            chosen = largest(values.real.astype(np.float64) * (-1 if least_first else 1))
+            places = np.unravel_index(chosen[:, None], box.shape) if axes else ()
+            for axis, place in zip(axes, places, strict=True):
+                at[axis] = place
+            title = some_of(len(chosen), values.size, "values")
+            title += f": the {'least' if least_first else 'greatest'}" * (len(chosen) < values.size)
+            sheet.table(title, chosen, sheet.grid("input", 0, tuple(at)))
+        return values
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        listed = known(inputs[1])
+        if listed is None:
+            return None
+        axes = resolve_axes(listed, len(inputs[0].shape))
+        found = along(only(marks), axes)
+        return found if found is None or self.keep_dims else found.squeeze(axes)
+
 
 @dataclass(frozen=True)
 class Reduce(AlongAxes):
@@ -175,6 +216,26 @@ class Reduce(AlongAxes):
         compute = result_of(self.stages(site))
         return lambda x, axes: self._run(compute, x, axes)
 
+    def explain(self, sheet: Worksheet) -> None:
+        reduction = self.reduction
+        values = self._show_values(sheet, reduction is MINIMUM or reduction is ALL)
+        count, formula = values.size, f"of {values.size:,} values"
+        if not count:
+            return
+        if sheet.site.quantized:
+            stages = self.stages(sheet.site)
+            narrate(stages, sheet, stages(values, (0,)))
+            return
+        result = reduction.apply(values, (0,))
+        if reduction is MEAN:
+            total = sheet.step("sum", formula, sheet.total(values, 1 / count))
+            formula = f"{number(total)} ÷ {count}"
+        elif reduction is SUM:
+            sheet.total(values)
+        elif reduction is PRODUCT:
+            sheet.magnitude = float(abs(result)) * count
+        sheet.step(reduction.name, formula, result)
+
 
 @dataclass(frozen=True)
 class PositionOfExtreme(AlongAxes, Mover):
@@ -185,6 +246,12 @@ class PositionOfExtreme(AlongAxes, Mover):
     def forward(self, x: Array, axis: Array) -> Array:
         find = np.argmax if self.largest else np.argmin
         return self._run(lambda values, axes: find(values, axis.item()), x, axis)
+
+    def explain(self, sheet: Worksheet) -> None:
+        values = self._show_values(sheet, not self.largest)
+        position = self.forward(values, np.array(0)).item()
+        which = "largest" if self.largest else "smallest"
+        sheet.step("position", f"of the first {which} value, {number(values[position])}", position)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Ops that keep every element and change only the shape or the order."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Operand
+from inspector.ops.marks import Marks, compacted
 from inspector.ops.moving import Rearrangement, in_range, integers
+from inspector.ops.worksheet import Worksheet
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,15 @@ class Reshape(Rearrangement):
 
     def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
         return super().shapes(*(inputs if self.shape is None else inputs[:1]))
+
+    def origin(self, sheet: Worksheet) -> tuple[int, Shape]:
+        flat = np.ravel_multi_index(sheet.index, sheet.shape) if sheet.shape else 0
+        return 0, tuple(map(int, np.unravel_index(flat, sheet.inputs[0].shape)))
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        if marks[0] is None:
+            return None
+        return compacted(np.broadcast_to(marks[0], inputs[0].shape).reshape(shape))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Resizing, as a sampling of one axis after another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -12,7 +12,10 @@ from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Site, reserve
 from inspector.ops.fixed_point import round_half_away
+from inspector.ops.marks import Marks, only, through_taps
 from inspector.ops.moving import Rearrangement, integers, known, per_axis, with_dim
+from inspector.ops.window import as_matrix
+from inspector.ops.worksheet import Block, Worksheet, grid_of, number, power
 
 _FRACTION_BITS = 10
 _ONE = 1 << _FRACTION_BITS
@@ -52,12 +55,16 @@ class Taps(NamedTuple):
     lower_weight: Array
     upper_weight: Array
 
-    def sides(self, axis: int, rank: int) -> list[tuple[Array, Array]]:
-        """(indices, weights) twice, with the weights shaped to multiply along `axis`."""
+    def sides(self, axis: int, rank: int, at: Shape = ()) -> list[tuple[Array, Array]]:
+        """(indices, weights) twice, with the weights shaped to multiply along `axis`.
+
+        Given the index `at`, they are for that element alone.
+        """
         shape = with_dim((1,) * rank, axis, -1)
+        part = slice(at[axis], at[axis] + 1) if at else slice(None)
         return [
-            (self.lower, self.lower_weight.reshape(shape)),
-            (self.upper, self.upper_weight.reshape(shape)),
+            (self.lower[part], self.lower_weight[part].reshape(shape)),
+            (self.upper[part], self.upper_weight[part].reshape(shape)),
         ]
 
 
@@ -121,8 +128,8 @@ class ResizeNearest(_Resize, Rearrangement):
 
 
 class ResizeLinear(_Resize):
-    def forward(self, values: Array, size: Array) -> Array:
-        return self._mix(values, size, linear_taps)
+    def forward(self, values: Array, size: Array, at: Shape = ()) -> Array:
+        return self._mix(values, size, linear_taps, at)
 
     def prepare(self, site: Site) -> Kernel:
         """Stored integers are mixed as they are, whatever their scale."""
@@ -136,31 +143,64 @@ class ResizeLinear(_Resize):
                 return self._signed
         raise site.unsupported()
 
-    def _mix(self, values: Array, size: Array, taps: Callable[[Grid, int, int], Taps]) -> Array:
+    def _mix(
+        self, values: Array, size: Array, taps: Callable[[Grid, int, int], Taps], at: Shape
+    ) -> Array:
         for axis, old, new in self.changes(values, size):
-            sides = taps(self.grid, old, new).sides(axis, values.ndim)
+            sides = taps(self.grid, old, new).sides(axis, values.ndim, at)
             values, upper = (_weighted(values, axis, *side) for side in sides)
             values += upper
         return values
 
-    def _signed(self, stored: Array, size: Array) -> Array:
+    def _signed(self, stored: Array, size: Array, at: Shape = ()) -> Array:
         wide = np.int32 if stored.dtype == np.int8 else np.int64
-        mixed = self._mix(stored.astype(wide), size, fixed_point_taps)
+        mixed = self._mix(stored.astype(wide), size, fixed_point_taps, at)
         bits = _FRACTION_BITS * len(self.axes)
         mixed -= mixed < 0  # ties round away from zero
         mixed += 1 << (bits - 1)
         mixed >>= bits
         return mixed.astype(stored.dtype)
 
-    def _uint8(self, stored: Array, size: Array) -> Array:
+    def _uint8(self, stored: Array, size: Array, at: Shape = ()) -> Array:
         """The four corners in LiteRT's order of float32 operations, since the sum is rounded."""
         across, down = (
-            [(axis, *side) for side in linear_taps(self.grid, old, new).sides(axis, stored.ndim)]
+            [
+                (axis, *side)
+                for side in linear_taps(self.grid, old, new).sides(axis, stored.ndim, at)
+            ]
             for axis, old, new in self.changes(stored, size)
         )
         rows = [_weighted(stored.astype(np.float32), *side) for side in down]
         mixed: Any = sum(_weighted(row, *side) for side, row in product(across, rows))
         return (mixed + np.float32(0.5)).astype(np.uint8)
+
+    def explain(self, sheet: Worksheet) -> None:
+        (x, size), index = sheet.inputs[:2], sheet.index
+        fixed, axes = x.dtype.kind == "i", [axis % x.ndim for axis in self.axes]
+        find = fixed_point_taps if fixed else linear_taps
+        taps = [np.array(find(self.grid, x.shape[a], sheet.shape[a]))[:, index[a]] for a in axes]
+        corners = dict(zip(axes, as_matrix([tap[:2].astype(int) for tap in taps]), strict=True))
+        at = tuple(corners.get(axis, place) for axis, place in enumerate(index))
+        weights = np.prod(as_matrix([tap[2:] for tap in taps]), axis=0)
+        products = x[at] * weights
+        made = grid_of("weights", weights, "×"), grid_of("products", products, "=")
+        sheet.blocks.append(Block("The nearest samples", (sheet.grid("input", 0, at), *made)))
+        total = sheet.step("sum of products", "", sheet.total(products))
+        if x.dtype.kind in "iu":
+            plane = tuple(
+                slice(None) if a in axes else slice(i, i + 1) for a, i in enumerate(index)
+            )
+            divisor = f" ÷ {power(_FRACTION_BITS * len(axes))}" * fixed
+            stored = self.prepare(sheet.site)(x[plane], size, index)
+            sheet.result("round", number(total) + divisor, stored)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        found, old = only(marks), inputs[0].shape
+        if found is None:
+            return None
+        find = fixed_point_taps if inputs[0].dtype.kind == "i" else linear_taps
+        taps = [np.stack(find(self.grid, old[axis], shape[axis])[:2], 1) for axis in self.axes]
+        return through_taps(found, self.axes, taps)
 
 
 def _weighted(values: Array, axis: int, indices: Array, weights: Array) -> Array:

@@ -1,6 +1,6 @@
 """Softmax and its logarithm, along one axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -22,7 +22,9 @@ from inspector.ops.stages import (
     uniform_affines,
 )
 from inspector.ops.tabulation import Elementwise, interpolated, rounded_once
-from inspector.ops.unary import SameShape
+from inspector.ops.unary import AlongAxis
+from inspector.ops.worked_sums import line_through, show_line
+from inspector.ops.worksheet import Worksheet, added, number
 
 # The 8-bit kernels hold a logit's distance from the largest in Q5, and the sum of exps in Q12.
 _LOGIT_BITS, _SUM_BITS = 5, 12
@@ -70,8 +72,36 @@ def _int16_tables(precision: np.dtype[Any]) -> tuple[Elementwise, Elementwise]:
     )
 
 
+def _narrate_exps(sheet: Worksheet, axis: int, beta: float) -> tuple[float, float, float]:
+    """In floats. Gives the element's shifted logit, its exp, and the sum of the exps."""
+    line, place = line_through(sheet, axis)
+    x, top = sheet.operand("x", 0, sheet.index), line.max()
+    shifted = (line.astype(np.float64) - top) * beta
+    exps = np.exp(shifted)
+    show_line(sheet, axis, line, {"− largest": shifted, "exp": exps})
+    formula = added(x, -top) if beta == 1 else f"({added(x, -top)}) × {number(beta)}"
+    sheet.step("minus the largest", formula, shifted[place])
+    sheet.step("exp", f"of {number(shifted[place])}", exps[place])
+    total = sheet.step("sum", f"of all {len(line):,} exps", exps.sum())
+    return shifted[place], exps[place], total
+
+
+def _narrate_gaps(sheet: Worksheet, axis: int, kernel: StagedKernel) -> Stages:
+    """Runs an integer kernel on the element's line. Gives the element's value at each stage."""
+    line, place = line_through(sheet, axis)
+    stages, x = kernel(line), sheet.operand("x", 0, sheet.index)
+    shown: Stages = {name: stages[name] for name in ("below the largest", "exp") if name in stages}
+    show_line(sheet, axis, line, shown)
+    at = {name: np.broadcast_to(each, line.shape)[place].item() for name, each in stages.items()}
+    formula = f"{added(line.max(), -x.item())}; the zero point cancels"
+    sheet.step(
+        "below the largest", formula, at["below the largest"], affine(sheet.site.input()).scale
+    )
+    return at
+
+
 @dataclass(frozen=True)
-class Softmax(SameShape):
+class Softmax(AlongAxis):
     axis: int = -1
     beta: float = 1.0
     """The logits are multiplied by this first."""
@@ -103,6 +133,24 @@ class Softmax(SameShape):
             require_output(site, 2**-15, 0)
             return self._int16_stages(source, np.dtype(np.float32 if site.micro else np.float64))
         raise site.unsupported()
+
+    def explain(self, sheet: Worksheet) -> None:
+        if not sheet.site.quantized:
+            shifted, exp, total = _narrate_exps(sheet, self.axis, self.beta)
+            share = sheet.step("share", f"{number(exp)} ÷ {number(total)}", exp / total)
+            sheet.magnitude = share * (abs(shifted) + sheet.shape[self.axis] ** 0.5)
+            return
+        at = _narrate_gaps(sheet, self.axis, replace(self, axis=-1).stages(sheet.site))
+        dtype, in_bytes = sheet.output.dtype, sheet.inputs[0].dtype.itemsize == 1
+        exp_bits, sum_bits = (31, 31 - _SUM_BITS) if in_bytes else (15, 15)
+        sheet.step("exp", f"of minus that, with {exp_bits} fraction bits", at["exp"], 2**-exp_bits)
+        sheet.step("sum", f"of the exps, with {sum_bits} fraction bits", at["sum"], 2**-sum_bits)
+        unit = 2.0 ** (sum_bits + 1 - exp_bits - at["sum"].bit_length())
+        sheet.step("reciprocal", "1 ÷ sum, in fixed point", at["reciprocal"], unit)
+        least, most = int(np.iinfo(dtype).min) * in_bytes, int(np.iinfo(dtype).max)
+        target = Affine(1 / (most - least + 1), least, dtype)
+        sheet.step("share", "exp × reciprocal, shifted and rounded", at["rescaled"], target.scale)
+        sheet.store(at["rescaled"], target, (least, most), at["stored"])
 
     def _byte_stages(self, source: Affine, target: Affine) -> StagedKernel:
         table = _ByteExponentials(self.beta * source.scale)
@@ -153,7 +201,7 @@ class Softmax(SameShape):
 
 
 @dataclass(frozen=True)
-class LogSoftmax(SameShape):
+class LogSoftmax(AlongAxis):
     axis: int = -1
 
     def forward(self, logits: Array) -> Array:
@@ -187,3 +235,19 @@ class LogSoftmax(SameShape):
             }
 
         return stages
+
+    def explain(self, sheet: Worksheet) -> None:
+        if not sheet.site.quantized:
+            shifted, _, total = _narrate_exps(sheet, self.axis, 1.0)
+            log = sheet.step("log of the sum", f"of {number(total)}", np.log(total))
+            sheet.step("difference", added(shifted, -log), shifted - log)
+            sheet.magnitude = sheet.shape[self.axis] ** 0.5
+            return
+        at = _narrate_gaps(sheet, self.axis, replace(self, axis=-1).stages(sheet.site))
+        sheet.step("sum", "of the exps, in fixed point", at["sum"], 2 ** (_SUM_BITS - 31))
+        sheet.step("log of the sum", "", at["log of the sum"], 2 ** (_LOGIT_BITS - 31))
+        store = Store.of(affine(sheet.output))
+        sheet.step(
+            "difference", "minus the gap, minus that log", at["rescaled"], store.target.scale
+        )
+        store.narrate(sheet, at["rescaled"], at["stored"])

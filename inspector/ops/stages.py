@@ -1,6 +1,7 @@
 """The steps that integer kernels share: leave the zero point, rescale, and store."""
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from inspector.ir import Array
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site, affine
 from inspector.ops.fixed_point import multiply_by_quantized, quantize_multiplier
+from inspector.ops.worksheet import Worksheet, plain
 
 Stages = dict[str, Any]
 """An integer kernel's intermediate values by name, in order. The last, `stored`, is its result."""
@@ -17,6 +19,29 @@ StagedKernel = Callable[..., Stages]
 BYTES = ("int8", "uint8")
 SIGNED = ("int8", "int16")
 ALL_QUANTIZED = ("int8", "uint8", "int16")
+
+
+@dataclass(slots=True)
+class Narrated:
+    """A kernel that can put its work on one element into words."""
+
+    compute: Callable[..., Any]
+    narrate: Callable[[Worksheet, Stages], None]
+    """Takes that element's operands (`x`, `y`) and its value at each stage."""
+
+    def __call__(self, *inputs: Any) -> Any:
+        return self.compute(*inputs)
+
+
+def narrate(kernel: Callable[..., Any], sheet: Worksheet, values: Stages) -> None:
+    values = {name: plain(value) for name, value in values.items()}
+    if isinstance(kernel, Narrated):
+        kernel.narrate(sheet, values)
+        return
+    for name, value in values.items():
+        if name not in ("x", "y", "stored"):
+            sheet.step(name, "in fixed point", value)
+    sheet.result("result", "from the stored integers", values["stored"])
 
 
 class Multiplier(NamedTuple):
@@ -48,6 +73,16 @@ class Store(NamedTuple):
         stored = np.minimum(np.maximum(steps + self.target.zero_point, self.low), self.high)
         return stored.astype(self.target.dtype)
 
+    def narrate(self, sheet: Worksheet, steps: Any, stored: Any) -> None:
+        sheet.store(steps, self.target, (self.low, self.high), stored)
+
+    def narrate_rescaled(
+        self, sheet: Worksheet, value: Any, multiplier: Multiplier, stages: Stages
+    ) -> None:
+        """From `value`, through the stages `rescaled` and `stored`."""
+        sheet.rescale(value, multiplier, stages["rescaled"], self.target.scale)
+        self.narrate(sheet, stages["rescaled"], stages["stored"])
+
 
 def centred(stored: Array, source: Affine) -> Array:
     """How many steps each stored value is from real zero."""
@@ -71,4 +106,22 @@ def require_output(site: Site, scale: float, zero_point: int) -> None:
 
 
 def result_of(stages: StagedKernel) -> Callable[..., Array]:
-    return lambda *inputs: stages(*inputs)["stored"]
+    compute = stages.compute if isinstance(stages, Narrated) else stages
+    return lambda *inputs: compute(*inputs)["stored"]
+
+
+def rescaling(function: Callable[[Array], Array], source: Affine, store: Store) -> Narrated:
+    """Restates stored values in the output's steps. `function` acts on the centred values."""
+    rescale = Multiplier.of(source.scale / store.target.scale)
+
+    def stages(x: Array) -> Stages:
+        steps = function(centred(x, source))
+        rescaled = rescale(steps)
+        return {"steps": steps, "rescaled": rescaled, "stored": store(rescaled)}
+
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        if sheet.centre("x", at["x"], source) != at["steps"]:
+            sheet.step(function.__name__, "", at["steps"], source.scale)
+        store.narrate_rescaled(sheet, at["steps"], rescale, at)
+
+    return Narrated(stages, narrate)

@@ -1,8 +1,9 @@
 """Element-wise functions of one operand."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,11 @@ from inspector.ops.activation import Activation
 from inspector.ops.arithmetic import leaky
 from inspector.ops.base import Kernel, Op, Operand, Site
 from inspector.ops.error_function import erfc
-from inspector.ops.stages import ALL_QUANTIZED, BYTES, SIGNED, uniform_affines
+from inspector.ops.marks import Marks, along, only
+from inspector.ops.stages import ALL_QUANTIZED, BYTES, SIGNED, Narrated, narrate, uniform_affines
 from inspector.ops.tabulation import Elementwise, rounded_once, tabulated
 from inspector.ops.unary_integer import Builder
+from inspector.ops.worksheet import Worksheet, added, number
 
 
 @dataclass(frozen=True)
@@ -129,8 +132,31 @@ class SameShape(Op):
         return [operand.shape for operand in inputs[:1] if operand]
 
 
+class AlongAxis(SameShape):
+    """Each element of the result reads the whole line through it."""
+
+    axis: int
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        return along(only(marks), self.axis)
+
+
+class Pointwise(SameShape):
+    """Each element of the result comes from the one in the same place."""
+
+    def explain(self, sheet: Worksheet) -> None:
+        x = sheet.operand("x", 0, sheet.index)
+        sheet.result("result", f"as {sheet.output.type_name}", self.prepare(sheet.site)(x))
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        return only(marks)
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()
+
+
 @dataclass(frozen=True)
-class Unary(SameShape):
+class Unary(Pointwise):
     function: UnaryFunction
 
     def forward(self, x: Array) -> Array:
@@ -149,3 +175,20 @@ class Unary(SameShape):
             return look_up(x)
 
         return root if function.is_root else look_up
+
+    def explain(self, sheet: Worksheet) -> None:
+        function, x = self.function, sheet.operand("x", 0, sheet.index)
+        if not sheet.site.quantized or function.integer is None:
+            sheet.step(function.name, f"of {number(x)}", self.forward(x))
+            return
+        source, target = uniform_affines(sheet.site, function.quantized_types)
+        kernel = function.integer(sheet.site, source, target)
+        if isinstance(kernel, Narrated):
+            narrate(kernel, sheet, {"x": x})
+            return
+        real = sheet.centre("x", x, source) * source.scale
+        exact = sheet.step(function.name, f"of {number(real)}", self.forward(np.array([real])))
+        formula = f"{number(exact)} ÷ {added(target.scale, target.zero_point)}"
+        sheet.step("ideal stored value", formula, exact / target.scale + target.zero_point)
+        formula = f"what its table or fixed-point routine gives for {number(x)}"
+        sheet.result("the kernel's value", formula, kernel(x))

@@ -9,8 +9,17 @@ from inspector.ops import fixed_point_math as fixed
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site
 from inspector.ops.fixed_point import multiply_by_quantized, rounding_shift_right
-from inspector.ops.stages import Multiplier, Store, centred, require_output
+from inspector.ops.stages import (
+    Multiplier,
+    Narrated,
+    Stages,
+    Store,
+    centred,
+    require_output,
+    rescaling,
+)
 from inspector.ops.tabulation import Elementwise, rounded_once, through_float
+from inspector.ops.worksheet import Worksheet
 
 Builder = Callable[[Site, Affine, Affine], Elementwise]
 """Takes the site, and the quantization of the input and of the output."""
@@ -21,8 +30,17 @@ def by_table(function: Elementwise) -> Builder:
 
 
 def _rescaled(function: Elementwise, source: Affine, store: Store) -> Elementwise:
-    rescale = Multiplier.of(source.scale / store.target.scale)
-    return lambda x: store(rescale(function(centred(x, source))))
+    return _storing(rescaling(function, source, store))
+
+
+def _storing(staged: Narrated) -> Narrated:
+    """The kernel that gives only the last stage, and still tells of the others."""
+
+    def narrate(sheet: Worksheet, at: Stages) -> None:
+        stages = staged(np.array([at["x"]]))
+        staged.narrate(sheet, at | {name: value.item() for name, value in stages.items()})
+
+    return Narrated(lambda x: staged(x)["stored"], narrate)
 
 
 def absolute(_: Site, source: Affine, target: Affine) -> Elementwise:
@@ -52,11 +70,18 @@ def leaky(slope: float) -> Builder:
         leak = Multiplier.of(source.scale * slope / target.scale)
         store = Store.of(target)
 
-        def compute(x: Array) -> Array:
+        def stages(x: Array) -> Stages:
             x = centred(x, source)
-            return store(np.where(x >= 0, keep(x), leak(x)))
+            rescaled = np.where(x >= 0, keep(x), leak(x))
+            return {"rescaled": rescaled, "stored": store(rescaled)}
 
-        return compute
+        def narrate(sheet: Worksheet, at: Stages) -> None:
+            x = sheet.centre("x", at["x"], source)
+            if x < 0:
+                sheet.step("slope", "x is negative, so the multiplier includes this", slope)
+            store.narrate_rescaled(sheet, x, keep if x >= 0 else leak, at)
+
+        return _storing(Narrated(stages, narrate))
 
     return build
 

@@ -19,6 +19,9 @@ from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Site, affine, while_unchanged
 from inspector.ops.hybrid import QuantizedRows, quantize_rows
 from inspector.ops.requantize import Requantizer, Rounding, long_row
+from inspector.ops.worked_layers import WorkedLayer
+from inspector.ops.worked_sums import Terms
+from inspector.ops.worksheet import Worksheet
 
 _INTEGER_WEIGHTS = ("int8", "uint8", "int4", "int2", "int16")
 
@@ -57,6 +60,14 @@ class Weighted(Op):
     def channel_axis(self, rank: int) -> int:
         """The axis of the weights that runs over the output's channels."""
         raise NotImplementedError
+
+    def terms(self, shape: Shape, weights: Shape, sizing: Array | None, index: Shape) -> Terms:
+        """Which inputs and weights are multiplied for the output at `index`."""
+        raise NotImplementedError
+
+    def channels_last(self, index: Shape) -> Shape:
+        """An index or a shape of the output, as it is before `arrange`."""
+        return index
 
     def quantize_input(self, x: Array, sums: Shape) -> QuantizedRows:
         """A float input quantized on the fly, with scales that broadcast against the sums."""
@@ -103,6 +114,15 @@ class Weighted(Op):
             return layer(x.shape, weights, bias, sizing)(x)
 
         return kernel
+
+    def explain(self, sheet: Worksheet) -> None:
+        layer = WorkedLayer(self, sheet)
+        if not sheet.site.quantized:
+            layer.plain()
+        elif layer.x.dtype == np.float32:
+            layer.hybrid()
+        else:
+            layer.integer()
 
     def _float_layer(
         self, dtype: Any, shape: Shape, weights: Array, bias: Array | None, sizing: Array | None

@@ -58,6 +58,22 @@ class Window:
         )
         return Placement(self, size, pads, padded, output)
 
+    def taps(
+        self, dims: Shape, size: Shape, pads: Pads, output: Shape, transposed: bool = False
+    ) -> list[Array]:
+        """For each axis, the input position under each cell at each output; -1 if there is none."""
+        taps = []
+        for axis, (before, _) in enumerate(pads):
+            outputs, cells = np.ogrid[: output[axis], : size[axis]]
+            stride, offsets = self.strides[axis], cells * self.dilations[axis] - before
+            if transposed:
+                positions, between = np.divmod(outputs - offsets, stride)
+            else:
+                positions, between = outputs * stride + offsets, np.array(0)
+            inside = (between == 0) & (positions >= 0) & (positions < dims[axis])
+            taps.append(np.where(inside, positions, -1))
+        return taps
+
     def arguments(self, size: Shape, pads: Pads | None, dilates: bool = True) -> dict[str, str]:
         """The summary's entries; `pads` is None where it depends on a dynamic dim."""
         rank = len(self.strides)
@@ -148,6 +164,11 @@ class View(NamedTuple):
         while len(shape) > 2 and (strides[-1] == width or shape[-1] == 1):
             shape, strides, width = shape[:-1], strides[:-1], width * shape[-1]
         return View(shape, np.dtype((np.void, width)), strides)
+
+
+def as_matrix(lines: list[Array]) -> list[Array]:
+    """Every combination of positions on some axes, with a column for each on the last."""
+    return [axis.reshape(-1, len(lines[-1])) for axis in np.meshgrid(*lines, indexing="ij")]
 
 
 def contiguous_strides(shape: Shape, dtype: np.dtype[Any]) -> Shape:

@@ -1,0 +1,196 @@
+"""How one traced number was made, as data and as text."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+from inspector.analysis.receptive_field import ReceptiveField, receptive_field
+from inspector.display.result import Record, Result, Section
+from inspector.display.text import format_value, shorten
+from inspector.ir import Node, Shape, Tensor
+from inspector.ops.worksheet import Block, Cell, Element, Grid, Step, number, plain
+from inspector.runtime.trace import Trace
+
+_NAME_WIDTH = 44
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation(Result):
+    trace: Trace
+    tensor: Tensor
+    index: Shape
+    value: Any
+    """From the trace, as stored."""
+    real: float | None
+    """What the value stands for, if it is quantized."""
+    node: Node | None
+    about: str = ""
+    blocks: tuple[Block, ...] = ()
+    steps: tuple[Step, ...] = ()
+    agrees: bool | None = None
+    """Whether the steps arrive at `value`. None if nothing was worked out."""
+    inputs: Mapping[str, Tensor] = field(default_factory=dict)
+    """By role; given in place of steps for an op that has none."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def worked(self) -> Any:
+        """What the steps come to, without a look at the traced value."""
+        return None if self.agrees is None else self.steps[-1].value
+
+    @property
+    def operands(self) -> list[Element]:
+        """The elements shown, each once. `trace.explain(operand)` goes one node further back."""
+        grids = (grid for block in self.blocks for grid in block.grids)
+        sources = [cell.source for grid in grids for row in grid.rows for cell in row]
+        sources += [step.source for step in self.steps]
+        return list(dict.fromkeys(filter(None, sources))) if self.node else []
+
+    @cached_property
+    def receptive_field(self) -> ReceptiveField | None:
+        """None if the element depends on no image input."""
+        trace = self.trace
+        if self.agrees and not self.operands:
+            return None
+        shapes = {t: trace[t].shape for t in trace.entry.inputs if t in trace}
+        return receptive_field(trace.model, self.tensor, self.index, shapes)
+
+    @property
+    def verdict(self) -> str:
+        if not self.agrees:
+            return ""
+        exact = self.worked == plain(self.value)
+        return (
+            f"The steps arrive at the traced value{' exactly' if exact else ', to float rounding'}."
+        )
+
+    def sections(self) -> list[Section]:
+        title = f"{element_name(self.tensor, self.index)} = {shown(self.value)}"
+        title += "" if self.real is None else f" (real {number(self.real)})"
+        lines = [f"{self.node.label}: {self.about}" if self.node else self.about, *self.notes]
+        fields = {role: f"{t.label}: {t.dims} {t.type_name}" for role, t in self.inputs.items()}
+        if self.receptive_field:
+            fields["receptive field"] = str(self.receptive_field)
+        sections = [Section(title, lines, fields)]
+        sections += [Section(block.title, _block_lines(block)) for block in self.blocks]
+        if self.steps:
+            sections.append(Section("Steps", [*self._step_lines(), *filter(None, [self.verdict])]))
+        return sections
+
+    def _step_lines(self) -> list[str]:
+        reals = ["" if s.real is None else f"real {number(s.real)}" for s in self.steps]
+        columns = [
+            _aligned([step.label for step in self.steps], str.ljust),
+            _aligned([shown(step.value) for step in self.steps], str.rjust),
+            *[_aligned(reals, str.ljust)] * any(reals),
+            [element_name(*step.source) if step.source else step.formula for step in self.steps],
+        ]
+        return ["  ".join(row) for row in zip(*columns, strict=True)]
+
+    def to_records(self) -> list[Record]:
+        """A row for each step."""
+        return [_record(step) for step in self.steps]
+
+    def to_dict(self) -> Record:
+        box = self.receptive_field
+        return {
+            **_place(self.tensor, self.index),
+            "name": self.tensor.name,
+            "value": _portable(self.value),
+            "real": _portable(self.real),
+            "node": self.node and self.node.index,
+            "op": self.node and self.node.op,
+            "about": self.about,
+            "blocks": [_block_record(block) for block in self.blocks],
+            "steps": self.to_records(),
+            "agrees": self.agrees,
+            "inputs": {role: tensor.index for role, tensor in self.inputs.items()},
+            "notes": list(self.notes),
+            "receptive_field": box
+            and {
+                "tensor": box.input.index,
+                "rows": [box.rows.start, box.rows.stop],
+                "columns": [box.columns.start, box.columns.stop],
+                "exact": box.exact,
+            },
+        }
+
+    def to_html(self, *, styles: bool = True, image: bool = True) -> str:
+        """The picture. A page that embeds many can include `explain_picture.STYLES` once."""
+        from inspector.analysis.explain_picture import picture
+
+        return picture(self, styles, image)
+
+    def _repr_html_(self) -> str:
+        return self.to_html()
+
+
+def element_name(tensor: Tensor, index: Shape) -> str:
+    return f"{shorten(tensor.label, _NAME_WIDTH)}[{', '.join(map(str, index))}]"
+
+
+def shown(value: Any, digits: int = 6) -> str:
+    value = plain(value)
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return number(value, digits)
+    return "" if value is None else shorten(format_value(value), _NAME_WIDTH)
+
+
+def _aligned(texts: list[str], justify: Any) -> list[str]:
+    width = max(map(len, texts))
+    return [justify(text, width) for text in texts]
+
+
+def _cell_text(cell: Cell) -> str:
+    text = shown(cell.value, 4)
+    return f"({text or '·'})" if cell.padding else f"[{text}]" if cell.marked else text
+
+
+def _grid_lines(grid: Grid) -> list[str]:
+    texts = [[_cell_text(cell) for cell in row] for row in grid.rows]
+    width = max(len(text) for row in texts for text in row)
+    lines = [grid.label, *(" ".join(text.rjust(width) for text in row) for row in texts)]
+    signs = [grid.sign if at == (len(texts) + 1) // 2 else "" for at in range(len(lines))]
+    pairs = zip(signs, _aligned(lines, str.rjust), strict=True)
+    return [f"{sign:1}  {line}" for sign, line in pairs]
+
+
+def _block_lines(block: Block) -> list[str]:
+    columns = [_grid_lines(grid) for grid in block.grids]
+    if block.row_labels:
+        columns.insert(0, _aligned(["", *block.row_labels], str.rjust))
+    lines = ["  ".join(parts) for parts in zip_longest(*columns, fillvalue="")]
+    padded = any(cell.padding for row in block.grids[0].rows for cell in row)
+    return [line for line in lines if line.strip()] + ["( ) is padding"] * padded
+
+
+def _portable(value: Any) -> Any:
+    """JSON has no bytes, complex numbers or NaN."""
+    value = plain(value)
+    finite = isinstance(value, float) and math.isfinite(value)
+    return value if finite or value is None or isinstance(value, int | str) else shown(value)
+
+
+def _place(tensor: Tensor, index: Shape) -> Record:
+    return {"graph": tensor.graph, "tensor": tensor.index, "index": list(index)}
+
+
+def _record(part: Step | Cell) -> Record:
+    return part._asdict() | {
+        "value": _portable(part.value),
+        "real": _portable(part.real),
+        "source": part.source and _place(*part.source),
+    }
+
+
+def _block_record(block: Block) -> Record:
+    grids = [
+        grid._asdict() | {"rows": [list(map(_record, row)) for row in grid.rows]}
+        for grid in block.grids
+    ]
+    return {"title": block.title, "row_labels": list(block.row_labels), "grids": grids}

@@ -1,0 +1,228 @@
+"""Which part of an input image an element can depend on.
+
+Each pixel is marked with its row and its column, counted from both ends. Every op carries the
+greatest marks forward (`Op.carry_marks`), so one pass gives a box for each element of each tensor.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inspector.dialects import dialect_of
+from inspector.dialects.shapes import infer_shapes
+from inspector.errors import InspectorError
+from inspector.ir import Array, Model, Node, Shape, Tensor
+from inspector.ir.model import TensorRef
+from inspector.ops.base import Op, Operand, as_tuple
+from inspector.runtime.images import image_axes
+
+_MOST_ELEMENTS = 1 << 24
+_MOST_MARKS = 1 << 20
+
+
+class ReceptiveField(NamedTuple):
+    """The smallest box on `input` that holds every pixel that one element can depend on."""
+
+    input: Tensor
+    rows: range
+    columns: range
+    exact: bool
+    """False after an op whose reads are not known: it is taken to read everything."""
+
+    def __str__(self) -> str:
+        rows, columns = self.rows, self.columns
+        return (
+            f"{'' if self.exact else 'at most '}{len(rows)}×{len(columns)}: "
+            f"rows {rows[0]} to {rows[-1]}, columns {columns[0]} to {columns[-1]}"
+        )
+
+
+class FieldSize(NamedTuple):
+    """The greatest height and width of the receptive fields of a tensor's elements."""
+
+    input: Tensor
+    height: int
+    width: int
+    whole: bool
+    exact: bool
+    unclipped: Shape | None
+    """The textbook size, which counts padding, if only sliding windows lead here."""
+
+    def __str__(self) -> str:
+        text = f"{'' if self.exact else 'at most '}{self.height}×{self.width}"
+        text += " (the whole input)" * self.whole
+        if self.unclipped not in (None, (self.height, self.width)):
+            text += f"; {'×'.join(map(str, self.unclipped or ()))} counting padding"
+        return text
+
+
+class _Reach(NamedTuple):
+    marks: tuple[Array, ...]
+    """From the bottom, the top, the right and the left."""
+    exact: bool
+    textbook: tuple[Array, Array] | None
+    """The size, and the distance between the fields of neighbours, each as (height, width)."""
+
+
+def picture_axes(tensor: Tensor) -> str | None:
+    """The letters of an input's axes, if it has a height and a width."""
+    axes = tensor.layout.axes
+    if tensor.dtype == object:
+        return None
+    if "H" in axes and len(axes) == len(tensor.shape):
+        return axes
+    return image_axes(tensor) if len(tensor.shape) > 2 else None
+
+
+class _Fields:
+    """For one input. Nodes are visited once, and only as far as has been asked."""
+
+    def __init__(self, model: Model, source: Tensor, given: Mapping[Tensor, Shape]) -> None:
+        self._model, self._source, self._given = model, source, given
+        self._graph = model.graphs[source.graph]
+        self._visited = 0
+        shape, axes = given.get(source, source.shape), picture_axes(source) or ""
+        self._dims = shape[axes.index("H")], shape[axes.index("W")]
+        lines = np.indices(shape, np.int32, sparse=True)
+        rows, columns = lines[axes.index("H")], lines[axes.index("W")]
+        marks = self._dims[0] - rows, rows + 1, self._dims[1] - columns, columns + 1
+        self._reaches = {source: _Reach(marks, True, (np.ones(2, object), np.ones(2, object)))}
+
+    @cached_property
+    def _shapes(self) -> Mapping[Tensor, Shape]:
+        declared = {t: t.shape for t in self._graph.tensors if t.size is not None}
+        if not self._given and not any(t.shape_signature for t in self._graph.tensors):
+            return declared
+        with suppress(InspectorError):
+            return infer_shapes(self._model, self._graph, self._given)
+        return {}
+
+    def _reach(self, tensor: Tensor) -> _Reach | None:
+        producer = self._graph.producer(tensor)
+        while producer is not None and self._visited <= producer.index:
+            self._visit(self._graph.nodes[self._visited])
+            self._visited += 1
+        return self._reaches.get(tensor)
+
+    def _visit(self, node: Node) -> None:
+        reaches = [tensor and self._reaches.get(tensor) for tensor in node.inputs]
+        present = [reach for reach in reaches if reach]
+        op = dialect_of(self._model).try_bind(node) if present else None
+        if not present or (op and op.reads_only_shapes):
+            return
+        exact = all(reach.exact for reach in present)
+        settled = all(marks.size == 1 for reach in present for marks in reach.marks)
+        operands, carried, textbook = self._operands(node), None, None
+        if op and operands:
+            # A file that contradicts itself is reported by a run; here it only loosens the bound.
+            with suppress(InspectorError, ValueError, LookupError):
+                textbook = _widened(present, op.sliding(operands))
+                carried = None if settled else self._carry(op, node, operands, reaches)
+        for slot, tensor in enumerate(node.outputs):
+            if carried is None:
+                ones = (1,) * len(self._shapes.get(tensor, tensor.shape))
+                tops = (max(reach.marks[side].max() for reach in present) for side in range(4))
+                marks = tuple(np.full(ones, top) for top in tops)
+            else:
+                marks = tuple(side[slot] for side in carried)
+            self._reaches[tensor] = _Reach(marks, exact and (settled or bool(carried)), textbook)
+
+    def _operands(self, node: Node) -> list[Operand | None] | None:
+        shapes = self._shapes
+        if not all(t in shapes and 0 not in shapes[t] for t in node.outputs):
+            return None
+        if not all(t in shapes for t in node.inputs if t):
+            return None
+        return [
+            t
+            and Operand(shapes[t], t.dtype, partial(getattr, t, "data") if t.is_constant else None)
+            for t in node.inputs
+        ]
+
+    def _carry(
+        self, op: Op, node: Node, operands: list[Any], reaches: list[_Reach | None]
+    ) -> list[list[Array]] | None:
+        """For each side, each output's marks."""
+        shapes = [self._shapes[tensor] for tensor in node.outputs]
+        if not shapes or max(map(math.prod, shapes)) > _MOST_ELEMENTS:
+            return None
+        carried = []
+        for side in range(4):
+            marks = [reach.marks[side] if reach else None for reach in reaches]
+            results = as_tuple(op.carry_marks(marks, operands, shapes[0]))
+            if any(result is None or result.size > _MOST_MARKS for result in results):
+                return None
+            # Broadcasting may have added leading axes.
+            pairs = zip(results, shapes, strict=True)
+            carried.append([np.array(result, ndmin=len(shape)) for result, shape in pairs])
+        return carried
+
+    def size(self, tensor: Tensor) -> FieldSize | None:
+        reach = self._reach(tensor)
+        if reach is None:
+            return None
+        pairs = zip(reach.marks[::2], reach.marks[1::2], self._dims, strict=True)
+        height, width = (int((first + last).max()) - dim for first, last, dim in pairs)
+        if min(height, width) < 1:
+            return None
+        unclipped = tuple(reach.textbook[0]) if reach.textbook and reach.exact else None
+        whole = (height, width) == self._dims
+        return FieldSize(self._source, height, width, whole, reach.exact, unclipped)
+
+    def box(self, tensor: Tensor, index: Shape) -> ReceptiveField | None:
+        reach = self._reach(tensor)
+        if reach is None:
+            return None
+        top, bottom, left, right = (
+            int(marks.item() if marks.size == 1 else marks[tuple(np.mod(index, marks.shape))])
+            for marks in reach.marks
+        )
+        rows, columns = range(self._dims[0] - top, bottom), range(self._dims[1] - left, right)
+        return (
+            ReceptiveField(self._source, rows, columns, reach.exact) if rows and columns else None
+        )
+
+
+def _widened(
+    reaches: list[_Reach], sliding: tuple[Shape, Shape] | None
+) -> tuple[Array, Array] | None:
+    """size += (span - 1) * distance, and distance *= stride."""
+    known = [reach.textbook for reach in reaches if reach.textbook]
+    if sliding is None or len(known) < len(reaches) or len(sliding[0]) not in (0, 2):
+        return None
+    size, distance = np.max([size for size, _ in known], axis=0), known[0][1]
+    if any((other != distance).any() for _, other in known):
+        return None
+    spans, strides = (np.array(part or (1, 1), object) for part in sliding)
+    return size + (spans - 1) * distance, distance * strides
+
+
+def _fields(model: Model, graph: int, shapes: Mapping[Tensor, Shape]) -> Iterator[_Fields]:
+    if graph and all(signature.graph != graph for signature in model.signatures):
+        return  # The inputs of a branch or a loop body are not the model's.
+    given = {tensor: shape for tensor, shape in shapes.items() if shape != tensor.shape}
+    for source in model.graphs[graph].inputs:
+        shape = given.get(source, source.shape)
+        if picture_axes(source) and 0 < min(shape) <= max(shape) <= _MOST_MARKS:
+            key = ("receptive fields", source, *given.items())
+            yield model.derived(key, partial(_Fields, model, source, given))
+
+
+def receptive_field_size(model: Model, ref: TensorRef) -> FieldSize | None:
+    """On the first image input that the tensor, or a node's first output, depends on."""
+    tensor = model.tensor(ref)
+    return next(
+        filter(None, (each.size(tensor) for each in _fields(model, tensor.graph, {}))), None
+    )
+
+
+def receptive_field(
+    model: Model, tensor: Tensor, index: Shape, input_shapes: Mapping[Tensor, Shape]
+) -> ReceptiveField | None:
+    """Of one element, on the first image input that it depends on."""
+    boxes = (each.box(tensor, index) for each in _fields(model, tensor.graph, input_shapes))
+    return next(filter(None, boxes), None)

@@ -1,6 +1,7 @@
 """The `inspector` command. Exit status: 0, 1 for a failed check, 2 for bad input."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -15,14 +16,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
+COMMANDS: tuple[Callable[..., None], ...] = (
     reading.summary,
     reading.run,
     drawing.report,
     drawing.export,
     *answers.COMMANDS,
     *comparing.COMMANDS,
-):
+)
+for command in COMMANDS:
     app.command()(command)
 
 

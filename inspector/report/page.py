@@ -39,7 +39,8 @@ def render_report(
     summary = _FirstRows(model)
     sections = summary.sections()
     if view.trace is not None:
-        sections[1:1] = TraceSummary(view.trace).sections()
+        run = TraceSummary(view.trace).sections()
+        sections[1:1] = [run[0], *(replace(s, title=f"{s.title} of the run") for s in run[1:])]
     context = {
         "title": title or model.name,
         "headline": summary.headline,

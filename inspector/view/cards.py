@@ -71,21 +71,10 @@ def summary_of(model: Model, node: Node) -> NodeSummary:
     return model.derived(("summary", node), lambda: summarize_node(model, node))
 
 
-def training_mark(model: Model, node: Node) -> str:
-    """`trainable` or `frozen` for a node with weights, if the model says what trains."""
-    if not model.training.trainable or node.graph:
-        return ""
-    if node.index in model.derived("trainable", lambda: frozenset(model.training.trainable)):
-        return "trainable"
-    weights = weights_of(model)
-    weighted = any(t and weights.stored(t) and not structural_values(t) for t in node.inputs)
-    return "frozen" if weighted and node not in weights.decoders else ""
-
-
 def node_card(model: Model, node: Node, number: int) -> Card:
     summary, weights = summary_of(model, node), weights_of(model)
     rows = [
-        (role, structural_values(tensor) or tensor.dims)
+        (role, structural_values(tensor) or tensor.layout.label(tensor.dims))
         for role, tensor in summary.operands.items()
         if tensor is not None and weights.stored(tensor) and node not in weights.decoders
     ]
@@ -99,8 +88,8 @@ def node_card(model: Model, node: Node, number: int) -> Card:
             rows.append((stem, text[:60]))
     called = [model.graphs[at] for at in node.subgraphs if 0 <= at < len(model.graphs)]
     rows[:0] = [("calls", graph_label(model, graph)[:60]) for graph in called]
-    if mark := training_mark(model, node):
-        rows.insert(0, ("training", mark))
+    if summary.training:
+        rows.insert(0, ("training", summary.training))
     rows = _cut(rows, _MOST_ROWS)
     family = dialect_of(model).operator(node).family
     card = Card(kind="node", id=number, index=node.index, title=node.op, family=family, rows=rows)

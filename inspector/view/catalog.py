@@ -8,7 +8,7 @@ from inspector.display.text import format_bytes
 from inspector.errors import InspectorError
 from inspector.ir import Model, Tensor
 from inspector.summary.node import structural_values
-from inspector.view.cards import summary_of, training_mark
+from inspector.view.cards import summary_of
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
 
@@ -35,8 +35,8 @@ def catalog(model: Model) -> dict[str, Any]:
             entry["calls"] = [at for at in node.subgraphs if 0 <= at < len(model.graphs)]
         if node in outline.folded:
             entry["foldedInto"] = numbers.node(outline.folded[node])
-        if mark := training_mark(model, node):
-            entry["training"] = mark
+        if summary.training:
+            entry["training"] = summary.training
         nodes.append(entry)
     return {
         "kinds": [{"op": op, "family": family, "about": about} for op, family, about in kinds],

@@ -13,6 +13,7 @@ from inspector.view.svg import INK, LINE, MUTED, card_colour, tint
 
 _PNG_PIXELS = 40_000_000
 _PNG_SIDE = 30_000
+_EDGE_LABEL = '<<table border="0" cellpadding="0" bgcolor="white"><tr><td>{}</td></tr></table>>'
 
 
 def to_graphviz(scene: Scene, direction: str = "TB") -> graphviz.Digraph:
@@ -48,19 +49,16 @@ def _digraph(scene: Scene, direction: str, layout: Layout | None) -> graphviz.Di
             placed |= {"width": f"{width / 72:.3f}", "height": f"{height / 72:.3f}"}
         graph.node(names[at], _label(card), color=colour, fillcolor=tint(colour, 0.14), **placed)
     for at, link in enumerate(scene.links):
-        placed = _placed_edge(layout, at, direction, len(link.label)) if layout else {}
-        label = f"<{_text(link.label)}>" if link.label else None
+        placed = _placed_edge(layout, at, direction) if layout else {}
+        label = _EDGE_LABEL.format(_text(link.label)) if link.label else None
         graph.edge(names[link.source], names[link.target], label, **placed)
     return graph
 
 
-def _placed_edge(layout: Layout, at: int, direction: str, letters: int) -> dict[str, str]:
+def _placed_edge(layout: Layout, at: int, direction: str) -> dict[str, str]:
     *route, (tip_x, tip_y) = layout.routes[at]
     x, y = layout.labels[at]
-    if direction == "TB":
-        route, x = [*route, (tip_x, tip_y - 6)], x + 3 * letters + 6
-    else:
-        route, y = [*route, (tip_x - 6, tip_y)], y - 8
+    route.append((tip_x, tip_y - 6) if direction == "TB" else (tip_x - 6, tip_y))
     points = [route[0], *(point for curve in curves(route, direction) for point in curve)]
     spline = " ".join(f"{a},{-b}" for a, b in points)
     return {"pos": f"e,{tip_x},{-tip_y} {spline}", "lp": f"{x},{-y}"}

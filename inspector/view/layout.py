@@ -18,7 +18,7 @@ Size = tuple[int, int]
 Point = tuple[int, int]
 
 _MARGIN = 24
-_RANK_GAPS = (40, 104)
+_RANK_GAPS = (40, 128)
 """Top-down, then left to right, where labels lie along the edge."""
 _MOST_STRETCH = 1.8
 _LANES_PER_BOX = 8

@@ -87,12 +87,12 @@ def _dot(widths: tuple[int, ...], edges: tuple[Edge, ...]) -> tuple[float, ...]:
     import pygraphviz
 
     # Heavy edges are kept straight: lanes first, then the path through the cards.
-    weight_by_lanes = (4, 1, 8)
+    weight_by_lanes, fed = (4, 1, 8), {target for _, target in edges}
     lines = [f"{at}[width={max(width, 1) / 72:.3f}]" for at, width in enumerate(widths)]
-    lines += [
-        f"{a}->{b}[weight={weight_by_lanes[(widths[a] == LANE) + (widths[b] == LANE)]}]"
-        for a, b in edges
-    ]
+    for a, b in edges:
+        weight = weight_by_lanes[(widths[a] == LANE) + (widths[b] == LANE)]
+        # An input that joins from the side should not pull the main path over.
+        lines.append(f"{a}->{b}[weight={weight if a in fed else min(weight, 3)}]")
     graph = pygraphviz.AGraph(string=f"digraph{{{_SETTINGS}{';'.join(lines)}}}")
     rows = [line.split() for line in graph.draw(format="plain", prog="dot").splitlines()]
     graph.close()

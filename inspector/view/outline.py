@@ -133,7 +133,7 @@ class _Divider:
         return sorted(members, key=lambda member: nodes_of(member)[0].index)
 
     def _stretches(self, members: list[Member], most: int | None) -> list[Member]:
-        if len(members) <= (most or _GROUP_NODES):
+        if len(members) <= (most or 2 * _GROUP_NODES):
             return members
         count = min(_SIBLINGS, math.ceil(1.5 * len(members) / (most or _GROUP_NODES)))
         crossings, step = self._crossings(members), len(members) / count

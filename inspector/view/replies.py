@@ -118,7 +118,6 @@ def _overview(view: View) -> Reply:
             "colours": COLOURS,
             "graphs": graphs,
             "signatures": signatures,
-            "labels": [(tensor.label, tensor.dims) for tensor in model.training.labels],
             "training": list(training_fields(model).items()),
             "metadata": [(label, shorten(text, 400)) for label, text in summary.metadata.items()],
         }

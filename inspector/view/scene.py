@@ -47,7 +47,8 @@ class Scene:
         links, said = [], set()
         for (source, target), tensors in self._carried.items():
             first = next(iter(tensors))
-            label = first.dims if len(tensors) == 1 else f"{len(tensors):,} tensors"
+            dims = first.layout.label(first.dims)
+            label = dims if len(tensors) == 1 else f"{len(tensors):,} tensors"
             on_card = source >= self._first_constant or self.cards[source]["kind"] == "input"
             if on_card or (source, label) in said:
                 label = ""

@@ -38,7 +38,7 @@ def test_reading_a_model(show):
     expect(explorer.locator(".gi-input")).to_contain_text("image")
     expect(explorer.locator(".gi-input")).to_be_in_viewport()
     expect(node(explorer, 0)).to_contain_text(re.compile("CONV_2D.*RELU.*8×3×3×1.*stride 1,1"))
-    expect(explorer.locator(".gi-edge-label").first).to_have_text("1×28×28×8")
+    expect(explorer.locator(".gi-edge-label").first).to_have_text("1×28×28×8 NHWC")
 
     node(explorer, 1).click()
     expect(details(explorer).locator("h3")).to_have_text("MAX_POOL_2D")

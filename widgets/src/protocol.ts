@@ -23,7 +23,6 @@ export interface Overview {
   colours: Record<string, string>;
   graphs: { label: string; firstNode: number; nodes: number; inputs: End[]; outputs: End[] }[];
   signatures: { name: string; graph: number; inputs: End[]; outputs: End[] }[];
-  labels: Pair[];
   training: Pair[];
   metadata: Pair[];
 }

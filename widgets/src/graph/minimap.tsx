@@ -10,7 +10,7 @@ const [LONGEST, SHORTEST] = [168, 44];
 export function Minimap({ layout, fills, viewport }: { layout: Layout; fills: string[]; viewport: Viewport }) {
   const [canvas, marker] = [useRef<HTMLCanvasElement>(null), useRef<HTMLDivElement>(null)];
   // Graphs are long and thin, so each axis has its own scale.
-  const scale = LONGEST / Math.max(layout.width, layout.height);
+  const scale = Math.min(0.15, LONGEST / Math.max(layout.width, layout.height));
   const [width, height] = [layout.width, layout.height].map((side) => Math.round(Math.max(SHORTEST, side * scale)));
   const [scaleX, scaleY] = [width / layout.width, height / layout.height];
 
@@ -30,6 +30,7 @@ export function Minimap({ layout, fills, viewport }: { layout: Layout; fills: st
       const [frameWidth, frameHeight] = viewport.size;
       const [left, right] = [-x, frameWidth - x].map((edge) => clamp((edge / k) * scaleX, 0, width));
       const [top, bottom] = [-y, frameHeight - y].map((edge) => clamp((edge / k) * scaleY, 0, height));
+      marker.current!.parentElement!.hidden = right - left > width - 0.5 && bottom - top > height - 0.5;
       marker.current!.style.cssText = `translate:${left}px ${top}px;width:${right - left}px;height:${bottom - top}px`;
     }
     follow();

@@ -58,7 +58,6 @@ function ModelDetails() {
       )}
       <Part title={scene?.graph ? `Inputs of ${graph.label}` : "Inputs"}>{ends(graph.inputs)}</Part>
       <Part title={scene?.graph ? `Outputs of ${graph.label}` : "Outputs"}>{ends(graph.outputs)}</Part>
-      {overview.labels.length > 0 && <Part title="Labels"><Fields fields={overview.labels} /></Part>}
       {overview.signatures.length > 0 && (
         <Part title="Signatures">
           {overview.signatures.map((signature) => (

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.ir import Array, Shape
+from inspector.limits import limits
 from inspector.ops.base import Op, Operand, reserve
 from inspector.ops.moving import with_dim
 
@@ -68,6 +69,7 @@ class AxisSampling:
             intervals = np.float32(len(table) - 1)
             per_sample = intervals / np.float32(2 * self.filter.radius * self.widening)
             radius, count = _HALF * intervals / per_sample, math.ceil(intervals / per_sample)
+            limits.enforce("loop_iterations", count, "Samples under one resampling filter")
             reserve((self.size, count), np.float64)
             edge = new * step + (start + (_HALF * step - _HALF - radius))
             indices = np.ceil(edge) + np.arange(count, dtype=np.float32)

@@ -15,6 +15,7 @@ from nvidia.dali._utils import dali_trace
 
 RANDOM = np.random.default_rng(0)
 BATCH = 2
+EXPECTED = Path(__file__).with_name("expected.npz")
 T = types.DALIDataType
 FILTERS = [types.DALIInterpType(code) for code in range(6)]
 TYPES = {
@@ -52,8 +53,8 @@ def promotions(u8, i8, u64, f32, f64, flag):
 
 
 def functions(x, n):
-    names = """sqrt rsqrt cbrt exp log log2 log10 abs fabs floor ceil sin cos tan asin acos atan sinh
-    cosh tanh asinh atanh""".split()
+    names = """sqrt rsqrt cbrt exp log log2 log10 abs fabs floor ceil sin cos tan asin acos atan
+    sinh cosh tanh asinh atanh""".split()
     return [getattr(math, name)(x) for name in names] + [
         *(math.acosh(x + 1), math.sqrt(n), math.floor(n), math.abs(n - 2), math.min(x, n)),
         *(x**2, n**2, n ** (n - 2), math.fpow(n, n), math.atan2(x, n), math.clamp(n, 2, 2.5)),
@@ -237,7 +238,7 @@ def record(build, inputs):
     }
 
 
-def main(output=Path(__file__).with_name("expected.npz"), random_cases=0):
+def main(output=EXPECTED, random_cases=0):
     dali_trace.set_tracing(enabled=False)  # or each operator would hold this file's path
     cases = CASES | {f"random {at}": random_resizes() for at in range(int(random_cases))}
     arrays = {}

@@ -265,7 +265,8 @@ _RULES: dict[str, Callable[..., Facts]] = {
     **dict.fromkeys(("Copy", "SubscriptDimCheck", "conditional__Split"), _same),
     **dict.fromkeys("Rotate WarpAffine RandomResizedCrop ResizeCropMirror".split(), _warped),
     **dict.fromkeys(
-        "Cast Brightness Contrast BrightnessContrast ColorTwist Hsv Hue Saturation GaussianBlur Erase".split(),
+        """Cast Brightness Contrast BrightnessContrast ColorTwist Hsv Hue Saturation GaussianBlur
+        Erase""".split(),
         _converted,
     ),
     **{

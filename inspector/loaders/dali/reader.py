@@ -111,7 +111,7 @@ def _declaration(output: Any) -> dict[str, Any]:
 
 
 def _settings(pipeline: Any) -> MappingProxyType[str, Any]:
-    settings = {f.name: value for f, value in pipeline.ListFields() if isinstance(value, int)}
+    settings: dict[str, Any] = {f.name: v for f, v in pipeline.ListFields() if isinstance(v, int)}
     if settings.get("device_id") == _NO_DEVICE:
         settings["device_id"] = None
     settings["outputs"] = tuple(

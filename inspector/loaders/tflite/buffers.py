@@ -28,8 +28,9 @@ class Span(NamedTuple):
 
 
 class Buffers:
-    def __init__(self, root: Table, source: Source, weights: Source | None, place: str) -> None:
-        self._place = place
+    def __init__(self, root: Table, source: Source, weights: Source | None, own_file: str) -> None:
+        """`own_file` goes into each place: empty, but for the later models of a package."""
+        self._own_file = own_file
         self._source = source
         self._open = lambda: source
         self._own = [self.span(table, 0, 1) for table in root.tables(4)]
@@ -50,7 +51,7 @@ class Buffers:
             (offset, table.scalar(offset_slot + 1, "Q")) if offset > 1 else table.span(inline_slot)
         )
         self._source.require(start, size)
-        return Span(self._open, (self._place, start), size) if size else None
+        return Span(self._open, (self._own_file, start), size) if size else None
 
     def at(self, index: int) -> Span | None:
         return pick(self._own, index, "buffer") if index or self._own else None

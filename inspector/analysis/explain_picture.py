@@ -43,16 +43,23 @@ STYLES = "".join(
   & .list{flex-wrap:nowrap}
   & .list .grid>i{min-width:3.7em;padding:.2em .3em}
   & .list .grid>small{padding:.2em 0}
-  & .steps{display:grid;grid-template-columns:1fr auto auto}
-  & .steps>*{padding:.3em 0 .3em .8em;border-top:1px solid var(--line);text-align:right;
-    white-space:nowrap}
-  & .steps>:nth-child(3n+1){padding-left:0;text-align:left;white-space:normal}
-  & .steps>:nth-child(-n+3){border:0;margin:.9em 0 0}
-  & .steps div small{display:block}
-  & .steps>small{font-size:1em}
-  & .steps b{font-weight:600}
-  & .steps b[data-index]{text-decoration:underline dotted}
-  & .steps>:nth-last-child(-n+3){background:#3884ff22}
+  & .steps{container-type:inline-size;margin-top:.9em}
+  & .steps>div{display:grid;grid-template-columns:1fr auto 6.4em;gap:0 .5em;padding:.3em .45em;
+    align-items:baseline;border-top:1px solid var(--line)}
+  & .steps>:first-child{border:0;padding-left:0}
+  & .steps>:last-child{background:#3884ff26;border-radius:0 0 5px 5px}
+  & .steps>div>:nth-child(n+2){text-align:right}
+  & .steps>div+div>:nth-child(3){font-size:.95em}
+  & .steps>div>:nth-child(4){grid-column:1/4;text-align:left}
+  & .plain>div{grid-template-columns:1fr auto 0}
+  & b{font-weight:600}
+  & b[data-index]{text-decoration:underline dotted}
+  @container (min-width:540px){
+    & .steps>div{grid-template-columns:12.5em 1fr auto 6.4em}
+    & .plain>div{grid-template-columns:12.5em 1fr auto 0}
+    & .steps>div>:nth-child(4){grid-area:1/2}
+    & .steps>div>:nth-child(2){grid-area:1/3}
+    & .steps>div>:nth-child(3){grid-area:1/4}}
   & .verdict{display:block;margin-top:.5em}
 }""".splitlines()
 )
@@ -122,7 +129,7 @@ def _outline(trace: Trace, field: ReceptiveField, image: bool) -> str:
     box = f"M{columns.start} {rows.start}H{columns.stop}V{rows.stop}H{columns.start}Z"
     return (
         f'<svg viewBox="0 0 {width} {height}" role="img" aria-label="{field}">{ground}'
-        f'<path d="M0 0H{width}V{height}H0Z{box}" fill="#7776" fill-rule="evenodd"/>'
+        f'<path d="M0 0H{width}V{height}H0Z{box}" fill="#6667" fill-rule="evenodd"/>'
         f'<path d="{box}" fill="none" stroke="#ff9f1a" stroke-width="2" '
         'vector-effect="non-scaling-stroke"/></svg>'
     )
@@ -159,6 +166,9 @@ def _block(block: Block) -> str:
         cells = [cell for row in grid.rows for cell in row]
         peers = together if len(together) == len(block.grids) and len(cells) == 1 else cells
         parts.append(_grid(grid, cells, max(abs(_amount(cell)) for cell in peers)))
+    if [grid.sign for grid in block.grids[1:3]] == ["→", "×"] and not block.row_labels:
+        # In a narrow panel, the multiplication moves to the next line as a whole.
+        parts = [_tag("div", "".join(half), "row") for half in (parts[:2], parts[2:])]
     row = _tag("div", "".join(parts), "row list" if block.row_labels else "row")
     return _tag("div", _text(block.title), "title") + row
 
@@ -190,12 +200,14 @@ def _part(sign: str, label: str, cells: str, columns: int) -> str:
 
 def _steps(steps: tuple[Step, ...]) -> str:
     has_reals = any(step.real is not None for step in steps)
-    parts = [_tag("b", "Steps"), _tag("small", "value"), _tag("small", "real" * has_reals)]
+    rows = [_tag("b", "Steps") + _tag("small", "value") + _tag("small", "real" * has_reals)]
     for step in steps:
         formula = element_name(*step.source) if step.source else step.formula
-        parts += [
-            _tag("div", _text(step.label) + _tag("small", _text(formula))),
-            _tag("b", _text(shown(step.value)), more=_source(step.source)),
-            _tag("small", shown(step.real, 5)),
-        ]
-    return _tag("div", "".join(parts), "steps")
+        rows.append(
+            _tag("span", _text(step.label))
+            + _tag("b", _text(shown(step.value)), more=_source(step.source))
+            + _tag("small", shown(step.real, 5))
+            + _tag("small", _text(formula))
+        )
+    listed = "".join(_tag("div", row) for row in rows)
+    return _tag("div", listed, "steps" if has_reals else "steps plain")

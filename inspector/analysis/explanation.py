@@ -14,7 +14,7 @@ from inspector.ir import Node, Shape, Tensor
 from inspector.ops.worksheet import Block, Cell, Element, Grid, Step, number, plain
 from inspector.runtime.trace import Trace
 
-_NAME_WIDTH = 44
+_NAME_WIDTH = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)

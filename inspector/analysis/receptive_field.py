@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
+from operator import mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class _Reach(NamedTuple):
     marks: tuple[Array, ...]
     """From the bottom, the top, the right and the left."""
     exact: bool
-    textbook: tuple[Array, Array] | None
+    textbook: tuple[Shape, Shape] | None
     """The size, and the distance between the fields of neighbours, each as (height, width)."""
 
 
@@ -90,7 +91,7 @@ class _Fields:
         lines = np.indices(shape, np.int32, sparse=True)
         rows, columns = lines[axes.index("H")], lines[axes.index("W")]
         marks = self._dims[0] - rows, rows + 1, self._dims[1] - columns, columns + 1
-        self._reaches = {source: _Reach(marks, True, (np.ones(2, object), np.ones(2, object)))}
+        self._reaches = {source: _Reach(marks, True, ((1, 1), (1, 1)))}
 
     @cached_property
     def _shapes(self) -> Mapping[Tensor, Shape]:
@@ -169,7 +170,7 @@ class _Fields:
         height, width = (int((first + last).max()) - dim for first, last, dim in pairs)
         if min(height, width) < 1:
             return None
-        unclipped = tuple(reach.textbook[0]) if reach.textbook and reach.exact else None
+        unclipped = reach.textbook[0] if reach.textbook and reach.exact else None
         whole = (height, width) == self._dims
         return FieldSize(self._source, height, width, whole, reach.exact, unclipped)
 
@@ -189,16 +190,18 @@ class _Fields:
 
 def _widened(
     reaches: list[_Reach], sliding: tuple[Shape, Shape] | None
-) -> tuple[Array, Array] | None:
+) -> tuple[Shape, Shape] | None:
     """size += (span - 1) * distance, and distance *= stride."""
     known = [reach.textbook for reach in reaches if reach.textbook]
     if sliding is None or len(known) < len(reaches) or len(sliding[0]) not in (0, 2):
         return None
-    size, distance = np.max([size for size, _ in known], axis=0), known[0][1]
-    if any((other != distance).any() for _, other in known):
+    sizes, distances = zip(*known, strict=True)
+    if len(set(distances)) > 1:
         return None
-    spans, strides = (np.array(part or (1, 1), object) for part in sliding)
-    return size + (spans - 1) * distance, distance * strides
+    spans, strides = (part or (1, 1) for part in sliding)
+    distance = distances[0]
+    size = (max(each[at] for each in sizes) + (spans[at] - 1) * distance[at] for at in (0, 1))
+    return tuple(size), tuple(map(mul, distance, strides))
 
 
 def _fields(model: Model, graph: int, shapes: Mapping[Tensor, Shape]) -> Iterator[_Fields]:

@@ -11,7 +11,9 @@ from inspector.errors import RunError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Context, Op, Operand
 from inspector.ops.embedding import EmbeddingLookup
+from inspector.ops.marks import Marks
 from inspector.ops.resize import ResizeLinear, ResizeNearest
+from inspector.ops.worksheet import Worksheet
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,15 @@ class Upsample(Op):
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [self.resize.resized(inputs[0].shape, self.size(inputs[0].shape))]
+
+    def explain(self, sheet: Worksheet) -> None:
+        sheet.inputs = [sheet.inputs[0], self.size(sheet.inputs[0].shape)]
+        self.resize.explain(sheet)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        size = self.size(inputs[0].shape)
+        sizing = Operand(size.shape, size.dtype, size.view)
+        return self.resize.carry_marks([marks[0], None], [inputs[0], sizing], shape)
 
 
 class RowEmbedding(Op):

@@ -7,7 +7,9 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.moving import with_dim
-from inspector.ops.unary import SameShape
+from inspector.ops.unary import Pointwise, SameShape
+from inspector.ops.worked_sums import scale_and_shift, standardize
+from inspector.ops.worksheet import Worksheet
 
 
 def moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
@@ -24,7 +26,7 @@ class TrainingStep(NamedTuple):
 
 
 @dataclass(frozen=True)
-class BatchNormalization(SameShape):
+class BatchNormalization(Pointwise):
     """Each slice along `axis` has a stored mean and variance, a gain and a shift."""
 
     axis: int
@@ -61,6 +63,17 @@ class BatchNormalization(SameShape):
             for slot, new in zip(self.statistic_inputs, measured, strict=True)
         )
         return TrainingStep(self._apply(x, *measured, gain, shift), mean, variance)
+
+    def explain(self, sheet: Worksheet) -> None:
+        x = sheet.operand("x", 0, sheet.index).item()
+        places = {
+            name: (slot, sheet.flat_index(slot, sheet.index[self.axis]))
+            for name, slot in zip(("mean", "variance", "gain", "shift"), self.slots, strict=True)
+        }
+        mean, variance = (
+            sheet.operand(name, *places[name]).item() for name in ("mean", "variance")
+        )
+        scale_and_shift(sheet, standardize(sheet, x, mean, variance, self.epsilon), places)
 
 
 @dataclass(frozen=True)

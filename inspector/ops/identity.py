@@ -1,5 +1,6 @@
 """Ops that pass values on as they are, at least outside training."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ class Identity(Rearrangement):
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [operand.shape for operand in inputs] * self.copies
+
+    def sliding(self, inputs: Sequence[Any]) -> tuple[Shape, Shape]:
+        return (), ()
 
 
 @dataclass(frozen=True, kw_only=True)

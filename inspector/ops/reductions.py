@@ -30,7 +30,7 @@ from inspector.ops.stages import (
     uniform_affines,
 )
 from inspector.ops.unary import SameShape
-from inspector.ops.worked_sums import largest, some_of
+from inspector.ops.worked_sums import show_values
 from inspector.ops.worksheet import Worksheet, number
 
 Axes = tuple[int, ...]
@@ -172,23 +172,10 @@ class AlongAxes(Op):
         return np.asarray(apply(x, axes)).reshape(self._reduced(x.shape, axes))
 
     def _show_values(self, sheet: Worksheet, least_first: bool = False) -> Array:
-        """Lists some of the values behind the element, and gives them all in a line."""
-        x = sheet.inputs[0]
-        axes = resolve_axes(sheet.inputs[1], x.ndim)
-        at: list[Any] = list(sheet.index)
-        for axis in axes:
-            at[axis : axis + self.keep_dims] = [slice(None)]
-        box = x[(*at, ...)]
-        values = box.ravel()
-        if values.size:
-            chosen = largest(values.real.astype(np.float64) * (-1 if least_first else 1))
-            places = np.unravel_index(chosen[:, None], box.shape) if axes else ()
-            for axis, place in zip(axes, places, strict=True):
-                at[axis] = place
-            title = some_of(len(chosen), values.size, "values")
-            title += f": the {'least' if least_first else 'greatest'}" * (len(chosen) < values.size)
-            sheet.table(title, chosen, sheet.grid("input", 0, tuple(at)))
-        return values
+        axes, at = resolve_axes(sheet.inputs[1], sheet.inputs[0].ndim), list(sheet.index)
+        for axis in () if self.keep_dims else axes:
+            at.insert(axis, 0)
+        return show_values(sheet, axes, tuple(at), least_first)
 
     def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
         listed = known(inputs[1])

@@ -37,7 +37,7 @@ class Reshape(Rearrangement):
 
     def origin(self, sheet: Worksheet) -> tuple[int, Shape]:
         flat = np.ravel_multi_index(sheet.index, sheet.shape) if sheet.shape else 0
-        return 0, tuple(map(int, np.unravel_index(flat, sheet.inputs[0].shape)))
+        return 0, sheet.flat_index(0, int(flat))
 
     def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
         if marks[0] is None:

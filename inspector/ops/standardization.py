@@ -1,13 +1,18 @@
 """Layer, instance and RMS normalization: each sample is scaled by its own statistics."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, Shape
 from inspector.ops.activation import Activation
+from inspector.ops.marks import Marks, along, only
 from inspector.ops.moving import with_dim
 from inspector.ops.unary import SameShape
+from inspector.ops.worked_sums import scale_and_shift, show_values, standardize
+from inspector.ops.worksheet import Worksheet
 
 
 @dataclass(frozen=True)
@@ -36,3 +41,28 @@ class Standardization(SameShape):
         if self.parameter_axis is None:
             return parameter
         return parameter.reshape(with_dim((1,) * rank, self.parameter_axis, -1))
+
+    def explain(self, sheet: Worksheet) -> None:
+        values = show_values(sheet, self.axes, sheet.index).astype(np.float64)
+        x, count = sheet.operand("x", 0, sheet.index).item(), f"of {values.size:,} values"
+        mean = 0.0
+        if self.centres:
+            mean = sheet.step("mean", count, sheet.total(values, 1 / values.size) / values.size)
+        label = "variance" if self.centres else "mean square"
+        variance = sheet.step(label, count, np.square(values - mean).mean())
+        result = standardize(sheet, x, mean, variance, self.epsilon)
+        sheet.magnitude += abs(result) * values.size**0.5
+        places = {
+            name: (slot, self._parameter_index(sheet, slot))
+            for slot, name in enumerate(("gain", "shift"), 1)
+            if sheet.site.node.input(slot)
+        }
+        sheet.activate(self.activation, scale_and_shift(sheet, result, places))
+
+    def _parameter_index(self, sheet: Worksheet, slot: int) -> Shape:
+        if self.parameter_axis is None:
+            return sheet.broadcast_index(slot)
+        return sheet.flat_index(slot, sheet.index[self.parameter_axis] % sheet.inputs[slot].size)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        return along(only(marks), self.axes)

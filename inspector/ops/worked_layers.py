@@ -95,7 +95,7 @@ class WorkedLayer:
     def _bias(self) -> list[Any]:
         if self.bias is None:
             return []
-        at = tuple(map(int, np.unravel_index(self.terms.channel, self.bias.shape)))
+        at = self.sheet.flat_index(self.op.slots[2], self.terms.channel)
         return [self.sheet.operand("bias", self.op.slots[2], at).item()]
 
     def _finish(self, total: Any) -> None:

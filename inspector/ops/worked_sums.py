@@ -1,10 +1,11 @@
 """Lays out the terms of a sum on a worksheet, so that even a long one can be read."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, Shape
 from inspector.ops.worksheet import (
     MOST_COLUMNS,
     MOST_ROWS,
@@ -120,3 +121,42 @@ def show_line(sheet: Worksheet, axis: int, sizes: Array, columns: dict[str, Arra
     made = (grid_of(name, each[chosen, None], "→", marked=own) for name, each in columns.items())
     title = f"{some_of(len(chosen), len(sizes), 'values')} along axis {axis % len(at)}"
     sheet.table(title, chosen, sheet.grid("input", 0, tuple(at), marked=own), *made)
+
+
+def show_values(
+    sheet: Worksheet, axes: Sequence[int], at: Shape, least_first: bool = False
+) -> Array:
+    """Lists some of the first input's values over `axes` through `at`; gives them all in a line."""
+    axes = sorted(axis % len(at) for axis in axes)
+    index: Any = [slice(None) if axis in axes else place for axis, place in enumerate(at)]
+    box = sheet.inputs[0][(*index, ...)]
+    values = box.ravel()
+    if values.size:
+        chosen = largest(values.real.astype(np.float64) * (-1 if least_first else 1))
+        places = np.unravel_index(chosen[:, None], box.shape) if axes else ()
+        for axis, place in zip(axes, places, strict=True):
+            index[axis] = place
+        title = some_of(len(chosen), values.size, "values")
+        title += f": the {'least' if least_first else 'greatest'}" * (len(chosen) < values.size)
+        sheet.table(title, chosen, sheet.grid("input", 0, tuple(index)))
+    return values
+
+
+def standardize(sheet: Worksheet, x: float, mean: float, variance: float, epsilon: float) -> float:
+    """The steps to (x - mean) / sqrt(variance + epsilon)."""
+    spread = sheet.step("spread", f"√({added(variance, epsilon)})", np.sqrt(variance + epsilon))
+    sheet.magnitude = float(np.divide(sheet.magnitude + abs(x) + abs(mean), spread))
+    formula = f"({added(x, -mean)}) ÷ {number(spread)}"
+    return sheet.step("standardized", formula, np.divide(x - mean, spread))
+
+
+def scale_and_shift(sheet: Worksheet, value: float, places: dict[str, tuple[int, Shape]]) -> float:
+    """`places` has the slot and index of the `gain` and of the `shift`, if there are any."""
+    if "gain" in places:
+        gain = sheet.operand("gain", *places["gain"]).item()
+        sheet.magnitude *= abs(gain)
+        value = sheet.step("× gain", f"{number(value)} × {number(gain)}", value * gain)
+    if "shift" in places:
+        shift = sheet.operand("shift", *places["shift"]).item()
+        value = sheet.step("+ shift", added(value, shift), value + shift)
+    return value

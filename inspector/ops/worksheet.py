@@ -170,6 +170,10 @@ class Worksheet:
         trailing = self.index[len(self.index) - len(shape) :]
         return tuple(at % dim for at, dim in zip(trailing, shape, strict=True))
 
+    def flat_index(self, slot: int, position: int) -> Shape:
+        """The index of an input's element at `position` in row-major order."""
+        return tuple(map(int, np.unravel_index(position, self.inputs[slot].shape)))
+
     def grid(self, label: str, slot: int, at: Coordinates, sign: str = "", **fields: Any) -> Grid:
         return grid_from(label, self.site.input(slot), self.inputs[slot], at, sign, **fields)
 
@@ -201,10 +205,8 @@ class Worksheet:
 
     def multiplier(self, fraction: int, shift: int) -> None:
         ratio = number(math.ldexp(fraction, shift - 31))
-        self.step(
-            "multiplier", f"the ratio of scales, {ratio}, is this × {power(shift - 31)}", fraction
-        )
-        self.step("shift", f"{power(shift - 31)} = {power(-31)} × {power(shift)}", shift)
+        self.step("multiplier", f"the ratio of scales, {ratio}, × {power(31 - shift)}", fraction)
+        self.step("shift", f"ratio = multiplier ÷ {power(31)} × {power(shift)}", shift)
 
     def store(self, steps: Any, target: Affine, clamp: Sequence[int], stored: Any) -> None:
         steps = int(plain(steps))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from inspector.analysis.receptive_field import FieldSize, receptive_field_size
 from inspector.dialects import Dialect, dialect_of
 from inspector.dialects.weights import weights_of
 from inspector.display.result import Record, Result, Section
@@ -44,6 +45,11 @@ class NodeSummary(Result):
         return training_mark(self.model, self.node)
 
     @property
+    def receptive_field(self) -> FieldSize | None:
+        """How much of the input image one output element can see; None without such an input."""
+        return receptive_field_size(self.model, self.node) if self.node.outputs else None
+
+    @property
     def args(self) -> dict[str, str]:
         """Label to text: the operands, then the arguments."""
         described = {role: describe_operand(self.model, t) for role, t in self.operands.items()}
@@ -55,6 +61,8 @@ class NodeSummary(Result):
             "output" if len(node.outputs) == 1 else f"output[{at}]": describe_operand(self.model, t)
             for at, t in enumerate(node.outputs)
         }
+        if field := self.receptive_field:
+            results["receptive field"] = str(field)
         if self.training:
             results["training"] = self.training
         lines = [f"Partially known: {problem}." for problem in self.unknown]
@@ -64,6 +72,7 @@ class NodeSummary(Result):
         return [{"label": label, "value": text} for label, text in self.args.items()]
 
     def to_dict(self) -> Record:
+        field = self.receptive_field
         return {
             "graph": self.node.graph,
             "index": self.node.index,
@@ -71,6 +80,7 @@ class NodeSummary(Result):
             "name": self.node.name,
             "args": self.args,
             "training": self.training or None,
+            "receptive_field": field and [field.height, field.width],
             "state": self.state.name,
             "unknown": list(self.unknown),
         }

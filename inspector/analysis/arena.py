@@ -11,8 +11,6 @@ from inspector.dialects.tflite import micro_arena, micro_ops
 from inspector.dialects.tflite.micro_arena import aligned
 from inspector.ir import Model, Node, Tensor
 
-_HANDLE_BYTES = 4
-
 
 @dataclass(frozen=True, slots=True)
 class Buffer:
@@ -48,6 +46,10 @@ class Arena:
     """What the head leaves out, in words."""
     tail_gaps: tuple[str, ...]
 
+    @property
+    def total(self) -> int:
+        return max(self.head, self.startup) + self.tail
+
 
 def plan_arena(model: Model) -> Arena:
     timeline, sizes = timeline_of(model), sizes_of(model)
@@ -59,9 +61,9 @@ def plan_arena(model: Model) -> Arena:
     state = 0
     for graph in model.graphs:
         for tensor in graph.tensors:
-            if tensor.is_constant:
+            if tensor.is_constant or micro_arena.holds_its_output(graph.producer(tensor)):
                 continue
-            needed = _HANDLE_BYTES if tensor.type_name == "resource" else sizes.nbytes(tensor)
+            needed = micro_arena.HANDLE_BYTES.get(tensor.type_name) or sizes.nbytes(tensor)
             # Micro infers nothing: it takes the stored shape, even where that is too small.
             size = tensor.nbytes if native and tensor.nbytes is not None else needed or 0
             if needed is None or needed > size:

@@ -7,14 +7,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from inspector.analysis.amounts import bytes_text, counted, listed
-from inspector.analysis.sizes import (
-    Sizes,
-    callees_first,
-    entry_label,
-    sizes_of,
-    storage_key,
-    stored_bytes,
-)
+from inspector.analysis.calls import callees_first, entry_label
+from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
 from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
@@ -226,7 +220,7 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
             seen.add(key)
             weight_bytes += stored_bytes(tensor)
             steers = node in weights.decoders or (op is not None and slot in op.shape_inputs)
-            if not steers and _holds_real_numbers(node.inputs[slot] or tensor):
+            if not steers and _holds_real_numbers(node.inputs[slot] or tensor, op):
                 parameters += tensor.size or 0
     results = [sizes.nbytes(tensor) for tensor in node.outputs]
     output_bytes = None if None in results else sum(filter(None, results))
@@ -234,10 +228,11 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
     return NodeCost(node, macs, formula, parameters, weight_bytes, output_bytes, 0, macs is None)
 
 
-def _holds_real_numbers(tensor: Tensor) -> bool:
-    """Wide integers with no scale are shapes, axes and indices."""
+def _holds_real_numbers(tensor: Tensor, op: Op | None) -> bool:
+    """With no scale, wide integers are shapes and indices, and an unknown op's may be anything."""
     kind = tensor.dtype.kind
-    return tensor.quantization is not None or kind in "fcV" or (kind in "iu" and tensor.bits <= 16)
+    narrow = op is not None and kind in "iu" and tensor.bits <= 16
+    return tensor.quantization is not None or kind in "fcV" or narrow
 
 
 def _own_op(model: Model, node: Node) -> Op | None:

@@ -25,7 +25,7 @@ class _Axes:
     def __init__(self, memory: Memory) -> None:
         self.start = min([0, *(buffer.first for buffer in memory.rows)])
         self.steps = len(memory.layout.timeline.steps) - self.start
-        used = memory.planned if memory.doubts else memory.arena
+        used = memory.arena or memory.planned
         # A budget far above the model would flatten the bars, so it is named but not drawn.
         budget = memory.budget if memory.budget and memory.budget <= 4 * used else 0
         self.top = 1.08 * max(used, budget, 16)
@@ -95,7 +95,7 @@ def _grid(memory: Memory, axes: _Axes) -> list[str]:
         parts.append(_text(_LEFT - 6, y + 4, format_bytes(address).replace(".0 ", " "), "end"))
     nodes = memory.model.nodes
     strides = (factor * 10**power for power in range(9) for factor in (1, 2, 5))
-    shown = -_WIDTH / 1
+    shown = 0.0
     for node in nodes[:: next(stride for stride in strides if len(nodes) <= 16 * stride)]:
         x = axes.x(memory.layout.timeline.first[node] + 0.5)
         if x - shown > 28:
@@ -121,7 +121,7 @@ def _peak(memory: Memory, axes: _Axes) -> list[str]:
 def _levels(memory: Memory, axes: _Axes) -> list[str]:
     head = axes.y(memory.planned)
     parts = [_rule(head, 'stroke="currentColor" opacity=".6" data-mark="planned"')]
-    if not memory.doubts:
+    if memory.arena:
         box = axes.box(axes.start, axes.start + axes.steps - 1, memory.planned, memory.arena)
         parts.append(f'<rect {box} fill="{_TAIL}" fill-opacity=".3" data-mark="tail"/>')
     if memory.budget is not None:
@@ -137,7 +137,7 @@ def _legend(memory: Memory) -> list[str]:
     keys = [(_TENSOR, 0.85, "tensors")]
     if any(buffer.tensor is None for buffer in memory.rows):
         keys.append((_SCRATCH, 0.85, "scratch space"))
-    if not memory.doubts:
+    if memory.arena:
         keys.append((_TAIL, 0.3, "rest of the arena, estimated"))
     parts, x = [], float(_LEFT)
     for colour, opacity, label in keys:

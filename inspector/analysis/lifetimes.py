@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from inspector.analysis.sizes import callees_first, sizes_of
+from inspector.analysis.calls import callees_first, used_tensors
+from inspector.analysis.sizes import sizes_of
 from inspector.dialects.weights import weights_of
 from inspector.ir import Graph, Model, Node, Tensor
 from inspector.limits import limits
@@ -77,7 +78,7 @@ def live_bytes(model: Model) -> tuple[dict[Node, int], dict[int, int]]:
         for step, node in enumerate(graph.nodes, 1):
             for tensor in node.outputs:
                 first.setdefault(tensor, step)
-            last.update((t, step) for t in (*node.inputs, *node.outputs) if t is not None)
+            last.update(dict.fromkeys((*used_tensors(model, node), *node.outputs), step))
         last.update(dict.fromkeys(graph.outputs, count))
         changes = [0] * (count + 2)
         for tensor, step in first.items():

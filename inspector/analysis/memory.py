@@ -6,9 +6,10 @@ from functools import cached_property
 
 from inspector.analysis.amounts import Amount, bytes_text, counted, listed, parse_bytes
 from inspector.analysis.arena import Arena, Buffer, plan_arena
+from inspector.analysis.calls import entry_label
 from inspector.analysis.lifetime_chart import lifetime_chart
 from inspector.analysis.lifetimes import live_bytes
-from inspector.analysis.sizes import entry_label, sizes_of, storage_key, stored_bytes
+from inspector.analysis.sizes import sizes_of, storage_key, stored_bytes
 from inspector.dialects.tflite import micro_ops
 from inspector.display.result import Record, Result, Section, section_html
 from inspector.errors import NotFoundError
@@ -36,6 +37,11 @@ class Memory(Result):
         return self.peaks[0]
 
     @property
+    def live_peak_at_least(self) -> bool:
+        sizes = sizes_of(self.model)
+        return bool(sizes.unsettled) or any(sizes.nbytes(t) is None for t in self.layout.unsized)
+
+    @property
     def peak_node(self) -> Node | None:
         return max(self.model.nodes, key=self.live.__getitem__, default=None)
 
@@ -55,14 +61,14 @@ class Memory(Result):
         return self.layout.state
 
     @property
-    def tail(self) -> int:
+    def tail(self) -> int | None:
         """An estimate, from above, of the rest of the arena. It includes `state`."""
-        return self.layout.tail
+        return None if self.doubts else self.layout.tail
 
     @property
-    def arena(self) -> int:
+    def arena(self) -> int | None:
         """An estimate, from above, of the arena to give TFLite Micro's reference kernels."""
-        return max(self.planned, self.layout.startup) + self.tail
+        return None if self.doubts else self.layout.total
 
     @property
     def at_least(self) -> bool:
@@ -88,7 +94,7 @@ class Memory(Result):
 
     @cached_property
     def doubts(self) -> list[str]:
-        """Why `arena` may be too small. With any, the model is never said to fit."""
+        """Why there is no estimate of the tail or the arena. With any, nothing is said to fit."""
         doubts = [*self.layout.head_gaps, *self.layout.tail_gaps]
         if unsettled := sizes_of(self.model).unsettled:
             doubts.append(f"The size of {counted(len(unsettled), 'input')} is not fixed.")
@@ -103,7 +109,7 @@ class Memory(Result):
             return None
         if self.planned + self.state > self.budget:
             return False
-        return True if self.arena <= self.budget and not self.doubts else None
+        return True if self.arena is not None and self.arena <= self.budget else None
 
     @property
     def verdict(self) -> str:
@@ -111,15 +117,13 @@ class Memory(Result):
             return ""
         budget = bytes_text(self.budget)
         if self.fits:
-            return f"Fits in {budget}, with about {bytes_text(self.budget - self.arena)} to spare."
+            return f"Fits in {budget}, with about {bytes_text(self.budget - self.layout.total)} to spare."
         if self.fits is False:
             needed = bytes_text(self.planned + self.state)
             return f"Does not fit in {budget}: the tensors alone take {needed}."
-        if self.arena > self.budget:
+        if self.arena is not None:
             return f"May not fit in {budget}: the arena is estimated at {bytes_text(self.arena)}."
-        return (
-            f"Cannot tell if it fits in {budget}: the arena is at least {bytes_text(self.planned)}."
-        )
+        return f"Cannot tell if it fits in {budget}: it takes at least {bytes_text(self.planned)}."
 
     @property
     def notes(self) -> list[str]:
@@ -133,19 +137,16 @@ class Memory(Result):
         return lifetime_chart(self)
 
     def sections(self) -> list[Section]:
-        peak, sizes = self.peak_node, sizes_of(self.model)
-        open_sizes = sizes.unsettled or any(
-            buffer.tensor and sizes.shape(buffer.tensor) is None for buffer in self.rows
-        )
+        peak = self.peak_node
         fields = {
-            "live peak": "at least " * bool(open_sizes)
+            "live peak": "at least " * self.live_peak_at_least
             + bytes_text(self.live_peak)
             + (f", at {peak.label}" if peak else ""),
             "planned (head)": "at least " * self.at_least + bytes_text(self.planned),
         }
         if self.state:
             fields["state"] = bytes_text(self.state)
-        if not self.doubts:
+        if self.tail is not None and self.arena is not None:
             fields["tail, estimated"] = f"{bytes_text(self.tail)}, with the reference kernels"
             fields["arena, estimated"] = bytes_text(self.arena)
         fields["weights (flash)"] = (
@@ -183,17 +184,18 @@ class Memory(Result):
         ]
 
     def to_dict(self) -> Record:
-        peak, complete = self.peak_node, not self.doubts
+        peak = self.peak_node
         return {
             "name": self.model.name,
             "live_peak": self.live_peak,
+            "live_peak_at_least": self.live_peak_at_least,
             "peak_node": peak and peak.index,
             "planned": self.planned,
             "at_least": self.at_least,
             "weights": self.weights,
             "state": self.state,
-            "tail_estimate": self.tail if complete else None,
-            "arena_estimate": self.arena if complete else None,
+            "tail_estimate": self.tail,
+            "arena_estimate": self.arena,
             "budget": self.budget,
             "fits": self.fits,
             "notes": self.notes,

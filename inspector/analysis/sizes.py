@@ -24,8 +24,11 @@ class Sizes:
         """The shape taken for each dynamic input."""
         self.unsettled = [tensor for tensor in dynamic if not _only_batch_is_open(tensor)]
         """Inputs with a dynamic dim besides the batch. What follows from them is a lower bound."""
+        batched = {tensor.graph for tensor in dynamic}
+        if len(batched) == len(self.entries):
+            batched |= called
         for graph in model.graphs:
-            self._settle(model, graph, batched=bool(dynamic))
+            self._settle(model, graph, graph.index in batched, graph.index in called)
 
     def shape(self, tensor: Tensor) -> Shape | None:
         """None if only a run can tell."""
@@ -47,7 +50,8 @@ class Sizes:
             notes.append("For exact figures give the real input shapes, with shapes= or --shape.")
         return notes
 
-    def _settle(self, model: Model, graph: Graph, batched: bool) -> None:
+    def _settle(self, model: Model, graph: Graph, batched: bool, called: bool) -> None:
+        """`batched`: a batch of 1 is assumed, which is what a stored dynamic shape stands for."""
         opened = {tensor for tensor in graph.tensors if is_open(tensor)}
         # Old converters store no dims for some results, which then look like scalars.
         blank = {
@@ -67,6 +71,8 @@ class Sizes:
             and any(t in opened or t in blank or _may_hold_a_shape(t) for t in node.outputs)
         ]
         given = {t: _least(t) for t in graph.inputs if t in opened and t.has_rank}
+        if called:
+            given = {t: shape for t, shape in given.items() if batched and _only_batch_is_open(t)}
         settled = [t for t in graph.tensors if t not in opened and t not in blank]
         with suppress(InspectorError):
             inferred = _infer_part(model, graph, nodes, [*given, *settled], given)
@@ -96,25 +102,6 @@ def _infer_part(
     return infer_shapes(
         model, replace(graph, tensors=tuple(used), nodes=part, inputs=inputs), given
     )
-
-
-def callees_first(model: Model) -> list[Graph]:
-    order, seen = [], set()
-    stack = [(graph, False) for graph in model.graphs]
-    while stack:
-        graph, expanded = stack.pop()
-        if expanded:
-            order.append(graph)
-        elif graph not in seen:
-            seen.add(graph)
-            stack.append((graph, True))
-            stack += [(model.graphs[at], False) for node in graph.nodes for at in node.subgraphs]
-    return order
-
-
-def entry_label(model: Model, graph: Graph) -> str:
-    names = (signature.name for signature in model.signatures if signature.graph == graph.index)
-    return next(names, graph.name) or f"graph {graph.index}"
 
 
 def is_open(tensor: Tensor) -> bool:

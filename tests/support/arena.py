@@ -8,6 +8,8 @@ import sys
 import tempfile
 from functools import cache
 
+import numpy as np
+
 
 def allocations(content, arena_size=16 << 20, invoke=False):
     """The (head, tail) of a model, or None if Micro refuses it in an arena of that size."""
@@ -28,6 +30,14 @@ def _child():
     return subprocess.Popen([sys.executable, "-P", __file__], stdin=pipe, stdout=pipe)
 
 
+def _clear_inputs(interpreter, content):
+    from tflite_micro import runtime
+
+    for position in range(len(runtime.convert_bytearray_to_object(content).subgraphs[0].inputs)):
+        details = interpreter.get_input_details(position)
+        interpreter.set_input(np.zeros(details["shape"], details["dtype"]), position)
+
+
 def _serve():
     from tflite_micro import runtime
 
@@ -40,6 +50,7 @@ def _serve():
             try:
                 interpreter = runtime.Interpreter.from_bytes(content, arena_size=arena_size)
                 if invoke:
+                    _clear_inputs(interpreter, content)
                     interpreter.invoke()
                 interpreter.print_allocations()
             except (RuntimeError, ValueError):

@@ -108,12 +108,29 @@ def one_op_models(kind):
         narrow = [weights(5, 3, 3, 4, dtype="int4"), bias(5)]
         named["int4"] = op("CONV_2D", narrow, (1, 4, 6, 5), "Conv2DOptions", **_WINDOW)
     if kind == "float32":
-        named["detection"] = _detection()
+        named |= {"detection": _detection(), "lstm": _lstm(), "svdf": _svdf()}
     return {name: build(Graph([entry])) for name, entry in named.items()}
 
 
 def _options(code):
     return f"{code.title()}Options" if code in ("ADD", "DIV", "MUL", "SUB") else None
+
+
+def _floats(*shape):
+    return const(np.ones(shape, np.float32))
+
+
+def _lstm():
+    gates = [_floats(*shape) for shape in ((9, 3), (9, 9), (9,)) for _ in range(4)]
+    states = [T((2, 9), variable=True), T((2, 9), variable=True)]
+    inputs = [T((2, 5, 3)), *gates[:8], *[None] * 3, *gates[8:], None, None, *states, *[None] * 4]
+    options = "UnidirectionalSequenceLSTMOptions", {"fused_activation_function": "TANH"}
+    return Op("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, [T((2, 5, 9))], *options)
+
+
+def _svdf():
+    inputs = [T((2, 3)), _floats(10, 3), _floats(10, 4), _floats(5), T((2, 40), variable=True)]
+    return Op("SVDF", inputs, [T((2, 5))], "SVDFOptions", {"rank": 2})
 
 
 def _detection():
@@ -122,7 +139,7 @@ def _detection():
     settings |= {f"{side}_scale": 5.0 for side in "yxhw"}
     return Op(
         "TFLite_Detection_PostProcess",
-        [T((1, 37, 4)), T((1, 37, 6)), const(np.ones((37, 4), np.float32))],
+        [T((1, 37, 4)), T((1, 37, 6)), _floats(37, 4)],
         [T((1, 3, 4)), T((1, 3)), T((1, 3)), T((1,))],
         custom=bytes(flexbuffers.Dumps(settings)),
     )

@@ -25,7 +25,7 @@ def conversion_findings(model: Model) -> Iterator[Finding]:
             yield warning("hybrid-op", message, node)
 
 
-def same_quantization(a: Tensor, b: Tensor) -> bool:
+def _same_quantization(a: Tensor, b: Tensor) -> bool:
     first, second = a.quantization, b.quantization
     return (
         a.dtype == b.dtype
@@ -59,14 +59,14 @@ def _needless_pairs(model: Model, graph: Graph) -> Iterator[Finding]:
             continue
         middle, result = ends
         before = graph.producer(middle)
-        if same_quantization(middle, result):
+        if _same_quantization(middle, result):
             message = "It requantizes to the type, scale and zero point that its input has already."
             yield warning("needless-conversion", message, node)
         elif before and (earlier := _conversion(model, before)):
             source = earlier[0]
             alone = middle not in outputs and len(graph.consumers(middle)) == 1
             if source.quantization and not middle.quantization and result.quantization:
-                same = same_quantization(source, result)
+                same = _same_quantization(source, result)
                 remedy = "Neither step is needed" if same else "One requantization would do"
                 message = f"Node {node.index} quantizes again what this dequantizes. {remedy}."
                 yield warning("needless-conversion", message, before, node)

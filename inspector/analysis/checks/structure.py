@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from inspector.analysis.amounts import counted, listed
+from inspector.analysis.calls import used_tensors
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
 from inspector.analysis.sizes import dims_text, is_open, sizes_of
 from inspector.dialects import dialect_of
@@ -17,7 +18,7 @@ from inspector.ops.base import Operand
 
 def unused_findings(model: Model) -> Iterator[Finding]:
     for graph in model.graphs:
-        needed: set[Tensor | None] = set(graph.outputs)
+        needed: set[Tensor] = set(graph.outputs)
         pending = [
             node
             for node in graph.nodes
@@ -25,8 +26,8 @@ def unused_findings(model: Model) -> Iterator[Finding]:
         ]
         used = set(pending)
         while pending:
-            for tensor in pending.pop().inputs:
-                producer = tensor and graph.producer(tensor)
+            for tensor in used_tensors(model, pending.pop()):
+                producer = graph.producer(tensor)
                 if producer and producer not in used:
                     used.add(producer)
                     pending.append(producer)

@@ -13,11 +13,17 @@ from inspector.dialects.tflite.micro_ops import resolver_method
 from inspector.ir import Model, Node, Tensor
 
 ALIGNMENT = 16
+HANDLE_BYTES = {"resource": 4}
 _POINTER = 8
 
 
 def aligned(size: int) -> int:
     return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+def holds_its_output(node: Node | None) -> bool:
+    """Whether the kernel points its output at its own record, so that nothing is planned."""
+    return node is not None and node.op == "VAR_HANDLE"
 
 
 def _operand(node: Node, slot: int) -> Tensor:
@@ -161,10 +167,10 @@ def startup_bytes(model: Model, buffer_count: int, scratch_count: int) -> int:
     requests = 16 * (scratch_count + 12)
     tensors = sum(len(graph.tensors) + 1 for graph in model.graphs)
     planning = 32 * (tensors + scratch_count) + 40 * buffer_count
-    # A kernel may open each of its tensors several times before any is released.
+    # A kernel may open each of its tensors twice before any is released.
     preparing = max(
         (
-            3 * sum(128 + _zero_points(t) for t in (*node.inputs, *node.outputs) if t is not None)
+            2 * sum(112 + _zero_points(t) for t in (*node.inputs, *node.outputs) if t is not None)
             for graph in model.graphs
             for node in graph.nodes
         ),

@@ -60,6 +60,7 @@ _TYPES = {
     "float32 int8 int16 int32 int64": "GREATER MAXIMUM MINIMUM PACK",
     "float32 int8 int16 int32 bool": "SLICE STRIDED_SLICE",
     "float32 int8 int16 int32 int64 bool": "CONCATENATION",
+    "float32 int8 int16 int32 uint8": "QUANTIZE",
     "int8 int16 uint8": "DEQUANTIZE",
 }
 INPUT_TYPES = {op: tuple(types.split()) for types, ops in _TYPES.items() for op in ops.split()}

@@ -46,7 +46,7 @@ def explain(trace: Trace, ref: TensorRef | Element, index: Any = None) -> Explan
     node = trace.model.graphs[tensor.graph].producer(tensor)
     real = plain(real_at(tensor, values, at))
     bare = Explanation(trace, tensor, at, values[at], real, node)
-    if node is None or tensor in trace.settings.replaced:
+    if node is None or tensor in trace.settings.replaced or tensor in trace.entry.inputs:
         return _given(bare, values)
     return _computed(bare, node, values)
 
@@ -121,12 +121,13 @@ def _given(bare: Explanation, values: Array) -> Explanation:
         about = "State, as the run left it."
     else:
         about = "An input of this graph: the node that called the graph passed it in."
-    steps = [Step("stored", "", plain(bare.value), bare.real)]
+    formula = ""
     if bare.real is not None:
         scale, zero_point = quantization_at(tensor, values.shape, at)
-        formula = f"({added(bare.value, -zero_point)}) × {number(scale)}"
-        steps.insert(0, Step("real value", f"(stored − zero point) × scale: {formula}", bare.real))
-    return replace(bare, node=None, about=about, steps=tuple(steps), blocks=_around(bare, values))
+        centred = added(bare.value, -zero_point)
+        formula = f"real = (stored − zero point) × scale = ({centred}) × {number(scale)}"
+    steps = (Step("stored", formula, plain(bare.value), bare.real),)
+    return replace(bare, node=None, about=about, steps=steps, blocks=_around(bare, values))
 
 
 def _around(bare: Explanation, values: Array) -> tuple[Block, ...]:

@@ -102,7 +102,8 @@ def _source(element: Element | None) -> str:
 
 def _head(explanation: Explanation, image: bool) -> str:
     node, real, field = explanation.node, explanation.real, explanation.receptive_field
-    name = _tag("small", _text(element_name(explanation.tensor, explanation.index)))
+    label, _, index = _text(element_name(explanation.tensor, explanation.index)).rpartition("[")
+    name = _tag("small", f"{label}<wbr>[{index.replace(' ', '&nbsp;')}")
     value = _tag("span", _text(shown(explanation.value)), "value")
     value += "" if real is None else f" stands for {number(real)}"
     maker = f"{_tag('b', _text(node.op))} {_tag('small', f'node {node.index}')}<br>" if node else ""
@@ -136,7 +137,7 @@ def _outline(trace: Trace, field: ReceptiveField, image: bool) -> str:
 
 
 def _thumbnail(trace: Trace, field: ReceptiveField, axes: str) -> str:
-    """The first image of the batch, stretched to the full range of brightness."""
+    """The image, stretched to the full range of brightness."""
     from PIL import Image
 
     values = trace[field.input]
@@ -145,7 +146,9 @@ def _thumbnail(trace: Trace, field: ReceptiveField, axes: str) -> str:
     kept: dict[str, Any] = {"H": slice(None, None, step), "W": slice(None, None, step)}
     kept |= {"C": slice(None)} if colours else {}
     order = [axis for axis in axes if axis in kept]
-    plane = values[tuple(kept.get(axis, 0) for axis in axes)].transpose(*map(order.index, kept))
+    plane = values[tuple(kept.get(axis, field.sample * (axis == "N")) for axis in axes)].transpose(
+        *map(order.index, kept)
+    )
     plane = np.nan_to_num(plane.real.astype(np.float64), posinf=0, neginf=0)
     pixels = (plane - plane.min()) * (255 / (np.ptp(plane) or 1))
     small = Image.fromarray(pixels.round().astype(np.uint8))
@@ -175,7 +178,7 @@ def _block(block: Block) -> str:
 
 def _amount(cell: Cell) -> float:
     """What a cell's colour shows: the real value, so that a zero point is pale."""
-    value = cell.value if cell.real is None else cell.real
+    value = 0 if cell.padding else cell.value if cell.real is None else cell.real
     return value if isinstance(value, int | float) and math.isfinite(value) else 0
 
 

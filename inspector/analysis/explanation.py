@@ -112,6 +112,7 @@ class Explanation(Result):
             "receptive_field": box
             and {
                 "tensor": box.input.index,
+                "sample": box.sample,
                 "rows": [box.rows.start, box.rows.stop],
                 "columns": [box.columns.start, box.columns.stop],
                 "exact": box.exact,

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.dialects import dialect_of
+from inspector.dialects.per_sample import PerSampleDialect
 from inspector.dialects.shapes import infer_shapes
 from inspector.errors import InspectorError
 from inspector.ir import Array, Model, Node, Shape, Tensor
@@ -33,6 +34,8 @@ class ReceptiveField(NamedTuple):
     columns: range
     exact: bool
     """False after an op whose reads are not known: it is taken to read everything."""
+    sample: int = 0
+    """Which image of the batch; the last, if the element depends on several."""
 
     def __str__(self) -> str:
         rows, columns = self.rows, self.columns
@@ -63,7 +66,7 @@ class FieldSize(NamedTuple):
 
 class _Reach(NamedTuple):
     marks: tuple[Array, ...]
-    """From the bottom, the top, the right and the left."""
+    """From the bottom, the top, the right and the left; in a batch, also the image's number."""
     exact: bool
     textbook: tuple[Shape, Shape] | None
     """The size, and the distance between the fields of neighbours, each as (height, width)."""
@@ -90,8 +93,11 @@ class _Fields:
         self._dims = shape[axes.index("H")], shape[axes.index("W")]
         lines = np.indices(shape, np.int32, sparse=True)
         rows, columns = lines[axes.index("H")], lines[axes.index("W")]
-        marks = self._dims[0] - rows, rows + 1, self._dims[1] - columns, columns + 1
-        self._reaches = {source: _Reach(marks, True, ((1, 1), (1, 1)))}
+        marks = [self._dims[0] - rows, rows + 1, self._dims[1] - columns, columns + 1]
+        if "N" in axes and shape[axes.index("N")] > 1:
+            marks.append(lines[axes.index("N")] + 1)
+        self._sides = range(len(marks))
+        self._reaches = {source: _Reach(tuple(marks), True, ((1, 1), (1, 1)))}
 
     @cached_property
     def _shapes(self) -> Mapping[Tensor, Shape]:
@@ -126,7 +132,7 @@ class _Fields:
         for slot, tensor in enumerate(node.outputs):
             if carried is None:
                 ones = (1,) * len(self._shapes.get(tensor, tensor.shape))
-                tops = (max(reach.marks[side].max() for reach in present) for side in range(4))
+                tops = (max(reach.marks[side].max() for reach in present) for side in self._sides)
                 marks = tuple(np.full(ones, top) for top in tops)
             else:
                 marks = tuple(side[slot] for side in carried)
@@ -152,7 +158,7 @@ class _Fields:
         if not shapes or max(map(math.prod, shapes)) > _MOST_ELEMENTS:
             return None
         carried = []
-        for side in range(4):
+        for side in self._sides:
             marks = [reach.marks[side] if reach else None for reach in reaches]
             results = as_tuple(op.carry_marks(marks, operands, shapes[0]))
             if any(result is None or result.size > _MOST_MARKS for result in results):
@@ -166,11 +172,13 @@ class _Fields:
         reach = self._reach(tensor)
         if reach is None:
             return None
-        pairs = zip(reach.marks[::2], reach.marks[1::2], self._dims, strict=True)
+        pairs = zip(reach.marks[:4:2], reach.marks[1::2], self._dims, strict=True)
         height, width = (int((first + last).max()) - dim for first, last, dim in pairs)
         if min(height, width) < 1:
             return None
         unclipped = reach.textbook[0] if reach.textbook and reach.exact else None
+        if unclipped and (unclipped[0] < height or unclipped[1] < width):
+            unclipped = None  # Branches that are out of line see more than the formula says.
         whole = (height, width) == self._dims
         return FieldSize(self._source, height, width, whole, reach.exact, unclipped)
 
@@ -178,14 +186,14 @@ class _Fields:
         reach = self._reach(tensor)
         if reach is None:
             return None
-        top, bottom, left, right = (
+        top, bottom, left, right, *sample = (
             int(marks.item() if marks.size == 1 else marks[tuple(np.mod(index, marks.shape))])
             for marks in reach.marks
         )
         rows, columns = range(self._dims[0] - top, bottom), range(self._dims[1] - left, right)
-        return (
-            ReceptiveField(self._source, rows, columns, reach.exact) if rows and columns else None
-        )
+        if not (rows and columns and all(sample)):
+            return None
+        return ReceptiveField(self._source, rows, columns, reach.exact, sum(sample) - len(sample))
 
 
 def _widened(
@@ -207,10 +215,13 @@ def _widened(
 def _fields(model: Model, graph: int, shapes: Mapping[Tensor, Shape]) -> Iterator[_Fields]:
     if graph and all(signature.graph != graph for signature in model.signatures):
         return  # The inputs of a branch or a loop body are not the model's.
+    if isinstance(dialect_of(model), PerSampleDialect):
+        return  # Its samples each have a shape of their own.
     given = {tensor: shape for tensor, shape in shapes.items() if shape != tensor.shape}
     for source in model.graphs[graph].inputs:
         shape = given.get(source, source.shape)
-        if picture_axes(source) and 0 < min(shape) <= max(shape) <= _MOST_MARKS:
+        axes = picture_axes(source)
+        if axes and len(axes) == len(shape) and 0 < min(shape) <= max(shape) <= _MOST_MARKS:
             key = ("receptive fields", source, *given.items())
             yield model.derived(key, partial(_Fields, model, source, given))
 

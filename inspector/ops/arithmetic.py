@@ -120,15 +120,17 @@ class Binary(Broadcasting):
     def explain(self, sheet: Worksheet) -> None:
         x, y = (sheet.operand(name, at, sheet.broadcast_index(at)) for at, name in enumerate("xy"))
         name, skips = self.function.name, self._skips_activation(sheet.site)
+        sign = _SIGNS.get(name, "with")
         if sheet.site.quantized and not skips:
             stages = self.stages(sheet.site)
             narrate(stages, sheet, {"x": x, "y": y} | stages(x, y))
-            generic = ("combined", "compared", "result")
-            sheet.steps[:] = [
-                s._replace(label=name) if s.label in generic else s for s in sheet.steps
-            ]
+            # The integer kernels are shared, and do not know which function they apply.
+            for at, step in enumerate(sheet.steps):
+                if step.label in ("combined", "compared", "result"):
+                    formula = step.formula.replace("with", sign)
+                    sheet.steps[at] = step._replace(label=name, formula=formula)
             return
-        formula = f"{number(x)} {_SIGNS.get(name, 'with')} {number(y)}"
+        formula = f"{number(x)} {sign} {number(y)}"
         result = sheet.step(name, formula, self.function.apply(x, y))
         if not skips:
             sheet.activate(self.activation, result)

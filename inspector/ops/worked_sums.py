@@ -56,7 +56,9 @@ class Factor(NamedTuple):
 
 
 def largest(sizes: Array, including: int | None = None) -> Array:
-    """The positions of the few largest, in order."""
+    """The positions of the few largest, in order; all of them if they fit."""
+    if len(sizes) <= MOST_ROWS:
+        return np.arange(len(sizes))
     chosen = np.argsort(-sizes.astype(np.float64), kind="stable")[:_LISTED]
     if including is not None and including not in chosen:
         chosen[-1] = including

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from inspector.analysis.receptive_field import FieldSize, receptive_field_size
 from inspector.dialects import Dialect, dialect_of
 from inspector.dialects.weights import weights_of
 from inspector.display.result import Record, Result, Section
@@ -11,6 +11,9 @@ from inspector.display.text import format_bytes, format_value, shorten
 from inspector.errors import InspectorError
 from inspector.ir import Model, Node, Tensor
 from inspector.summary.training import training_mark
+
+if TYPE_CHECKING:
+    from inspector.analysis.receptive_field import FieldSize
 
 _LEADING_LABELS = ("filter", "stride", "dilation", "padding", "pads", "fused")
 _NAME_WIDTH = 60
@@ -45,8 +48,10 @@ class NodeSummary(Result):
         return training_mark(self.model, self.node)
 
     @property
-    def receptive_field(self) -> FieldSize | None:
+    def receptive_field(self) -> "FieldSize | None":
         """How much of the input image one output element can see; None without such an input."""
+        from inspector.analysis.receptive_field import receptive_field_size
+
         return receptive_field_size(self.model, self.node) if self.node.outputs else None
 
     @property

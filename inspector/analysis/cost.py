@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.amounts import bytes_text, counted, listed
 from inspector.analysis.calls import callees_first, entry_label
-from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
+from inspector.analysis.sizes import MALFORMED, Sizes, sizes_of, storage_key, stored_bytes
 from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
@@ -254,7 +254,7 @@ def _macs(dialect: Dialect, sizes: Sizes, node: Node, op: Op | None) -> tuple[in
             [tensor and shapes[tensor] for tensor in node.inputs],
             [shapes[tensor] or () for tensor in node.outputs],
         )
-    except (ValueError, LookupError, TypeError):
+    except MALFORMED:
         return None, "unknown: its shapes do not suit the op"
     formula = " + ".join(
         " × ".join(f"{count:,} {name}" for name, count in product.items()) for product in products

@@ -117,13 +117,15 @@ class Memory(Result):
             return ""
         budget = bytes_text(self.budget)
         if self.fits:
-            return f"Fits in {budget}, with about {bytes_text(self.budget - self.layout.total)} to spare."
+            spare = bytes_text(self.budget - self.layout.total)
+            return f"Fits in {budget}, with about {spare} to spare."
         if self.fits is False:
             needed = bytes_text(self.planned + self.state)
             return f"Does not fit in {budget}: the tensors alone take {needed}."
         if self.arena is not None:
             return f"May not fit in {budget}: the arena is estimated at {bytes_text(self.arena)}."
-        return f"Cannot tell if it fits in {budget}: it takes at least {bytes_text(self.planned)}."
+        least = bytes_text(self.planned + self.state)
+        return f"Cannot tell if it fits in {budget}: it takes at least {least}."
 
     @property
     def notes(self) -> list[str]:

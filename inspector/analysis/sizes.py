@@ -5,10 +5,14 @@ from collections.abc import Hashable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 
+from inspector.dialects import dialect_of
 from inspector.dialects.shapes import infer_shapes
 from inspector.dialects.weights import weights_of
 from inspector.errors import InspectorError
 from inspector.ir import Graph, Model, Named, Node, Shape, Tensor
+
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+"""What an op's formulas raise for a node with missing or ill-shaped operands."""
 
 
 class Sizes:
@@ -53,13 +57,7 @@ class Sizes:
     def _settle(self, model: Model, graph: Graph, batched: bool, called: bool) -> None:
         """`batched`: a batch of 1 is assumed, which is what a stored dynamic shape stands for."""
         opened = {tensor for tensor in graph.tensors if is_open(tensor)}
-        # Old converters store no dims for some results, which then look like scalars.
-        blank = {
-            tensor
-            for node in graph.nodes
-            for tensor in node.outputs
-            if not tensor.shape and any(t is not None and t.shape for t in node.inputs)
-        }
+        blank = _blank_tensors(model, graph)
         if not opened and not blank:
             return
         inferred: dict[Tensor, Shape] = {}
@@ -74,7 +72,7 @@ class Sizes:
         if called:
             given = {t: shape for t, shape in given.items() if batched and _only_batch_is_open(t)}
         settled = [t for t in graph.tensors if t not in opened and t not in blank]
-        with suppress(InspectorError):
+        with suppress(InspectorError, *MALFORMED):
             inferred = _infer_part(model, graph, nodes, [*given, *settled], given)
         for tensor in opened | blank:
             if tensor in inferred:
@@ -82,6 +80,8 @@ class Sizes:
             elif tensor in opened:
                 follows_batch = batched and tensor.size is not None and _only_batch_is_open(tensor)
                 self._shapes[tensor] = given.get(tensor, tensor.shape if follows_batch else None)
+            else:
+                self._shapes[tensor] = None
 
 
 def sizes_of(model: Model) -> Sizes:
@@ -119,6 +119,20 @@ def storage_key(tensor: Tensor) -> Hashable:
 
 def stored_bytes(tensor: Tensor) -> int:
     return tensor.storage.nbytes if tensor.storage else tensor.nbytes or 0
+
+
+def _blank_tensors(model: Model, graph: Graph) -> set[Tensor]:
+    """Results that may only look like scalars: some converters store no dims for them."""
+    blank: set[Tensor] = set()
+    for node in graph.nodes:
+        bare = [tensor for tensor in node.outputs if not tensor.shape]
+        if bare and any(t is not None and (t.shape or t in blank) for t in node.inputs):
+            op = dialect_of(model).try_bind(node)
+            if op is None:  # Its plain integers are most likely counts, and so true scalars.
+                blank.update(t for t in bare if t.quantization or t.dtype.kind not in "iub")
+            elif not op.uses_context:
+                blank.update(bare)
+    return blank
 
 
 def _least(tensor: Tensor) -> Shape:

@@ -80,6 +80,18 @@ def test_a_half_precision_nan_is_laid_to_the_layer():
     assert found(content) == [("non-finite-weights", [1])]
 
 
+def test_weights_that_are_cut_short():
+    content = single("ADD", [T((4,)), T((4,), data=b"12345")], T((4,)))
+    assert found(content) == [("unreadable-weights", [0])]
+
+
+@pytest.mark.parametrize("code", ["ADD", "CONV_2D", "FULLY_CONNECTED", "MEAN", "QUANTIZE"])
+@pytest.mark.parametrize("inputs", [[], [None], [T((2,)), None], [T((2,)), const(np.float32(1))]])
+def test_missing_operands_do_not_stop_the_analyses(code, inputs):
+    model = inspector.load(single(code, inputs, T(())))
+    assert not model.check("tflite-micro", max_arena=0, max_macs=0).passed
+
+
 def test_an_attention_mask_is_not_a_fault():
     assert found(single("ADD", [T((2,)), const(np.float32([0, -np.inf]))], T((2,)))) == []
 

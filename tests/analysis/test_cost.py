@@ -103,7 +103,10 @@ def test_a_branch_does_not_assume_a_batch_once_the_real_one_is_given():
 def test_a_missing_shape_is_inferred():
     layer = dense(T((2, 4)), 3)
     layer.outputs[0].shape = ()
-    assert inspector.load(build(Graph([layer]))).cost().macs == 24
+    following = Op("FULLY_CONNECTED", [*layer.outputs, const(np.ones((5, 3), np.float32))], [T()])
+    assert inspector.load(build(Graph([layer, following]))).cost().macs == 24 + 30
+    layer.code = "Mystery"
+    assert inspector.load(build(Graph([layer, following]))).cost()[1].macs is None
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import numpy as np
 from inspector.analysis.amounts import counted, listed
 from inspector.analysis.calls import used_tensors
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
-from inspector.analysis.sizes import dims_text, is_open, sizes_of
+from inspector.analysis.sizes import MALFORMED, dims_text, is_open, sizes_of
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import accepts_shape
 from inspector.errors import InspectorError, ModelError
@@ -69,8 +69,8 @@ def shape_findings(model: Model) -> Iterator[Finding]:
             message = f"It cannot take inputs of {dims}: {str(fault).rstrip('.')}."
             yield error("shape-mismatch", message, node)
             continue
-        except (InspectorError, TypeError, ArithmeticError, NotImplementedError):
-            continue
+        except (InspectorError, NotImplementedError, *MALFORMED):
+            continue  # Not a matter of shapes.
         for tensor, shape in zip(node.outputs, inferred or (), strict=False):
             if not _agrees(tensor, tuple(shape)):
                 wrong.add(tensor)

@@ -8,10 +8,10 @@ import numpy as np
 from inspector.analysis.amounts import counted, listed
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
 from inspector.analysis.cost import cost_of, weight_tensors
-from inspector.analysis.sizes import storage_key
+from inspector.analysis.sizes import MALFORMED, storage_key
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, ModelError
 from inspector.ir import Array, Model, Node, Tensor
 from inspector.ops.activation import Activation
 from inspector.ops.convolution import Convolution
@@ -35,15 +35,19 @@ def value_findings(model: Model, notes: list[str]) -> Iterator[Finding]:
             try:
                 yield from _non_finite(model, node, tensor)
             except InspectorError as fault:
-                unread.append((node, str(fault)))
+                if tensor.storage and tensor.storage.place and not tensor.storage.place[0]:
+                    yield error("unreadable-weights", str(fault), node)
+                else:  # They are in a file of their own, which a user need not have.
+                    unread.append(str(fault))
     if unread:
-        notes.append(f"{counted(len(unread), 'weight')} could not be checked. {unread[0][1]}")
+        notes.append(f"{counted(len(unread), 'weight')} could not be checked: {unread[0]}")
     yield from _dead_channels(model, notes)
 
 
 def _values(tensor: Tensor) -> Array:
     """Read afresh, so that checking a large model does not leave all of its weights in memory."""
-    assert tensor.storage is not None
+    if tensor.storage is None or tensor.size is None:
+        raise ModelError(f"{tensor.label!r} has no values of a fixed shape.")
     return tensor.storage.read()
 
 
@@ -88,7 +92,7 @@ def _dead_channels(model: Model, notes: list[str]) -> Iterator[Finding]:
                 continue
             harmless = _switched_off(model, node, op, tensor) | _ignored(model, node, len(dead))
             missed = dead & ~harmless
-        except InspectorError:
+        except (InspectorError, *MALFORMED):
             continue
         if missed.any():
             message = (

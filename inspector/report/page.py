@@ -49,9 +49,9 @@ def render_report(
         "picture": preview(model, "TB"),
         "sections": [section_html(section, _TABLE_ROWS) for section in sections],
         "script": _read("explorer.js"),
-        "first": pack_replies(view, ["overview"], ["scene", 0, constants], ["extras"]),
+        "first": pack_replies(view, ["overview"], ["scene", 0, constants]),
     }
-    catalog = pack_replies(view, ["catalog"])
+    catalog = pack_replies(view, ["catalog"], ["extras"])
     bare = _template().render(context, packs={"catalog": catalog}, contents="")
     needed = len(bare.encode()) + _CONTENTS_BYTES
     if needed > max_bytes:

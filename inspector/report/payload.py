@@ -33,7 +33,7 @@ class Payload:
         self.holdings: list[Holding] = []
         self.problems: list[str] = []
         self._view, self._room = view, room
-        self._directory = {query_key(["catalog"]): "catalog"}
+        self._directory = {query_key([kind]): "catalog" for kind in ("catalog", "extras")}
 
     def fill(self, constants: bool, weight_values: bool) -> None:
         view, model = self._view, self._view.model

@@ -118,6 +118,6 @@ def group_card(model: Model, group: Group) -> Card:
 
 
 def tensor_card(kind: str, title: str, tensor: Tensor, number: int) -> Card:
-    layout = f" {tensor.layout}" if tensor.layout.axes and kind != "constant" else ""
+    layout = f" {tensor.layout}" if kind != "constant" and tensor.layout.axes else ""
     rows = [] if kind == "port" else [(tensor.type_name + layout, tensor.dims)]
     return Card(kind=kind, id=number, title=title, rows=rows)

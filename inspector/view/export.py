@@ -45,7 +45,8 @@ def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[No
 def part_scene(model: Model, part: Part, graph: int | str, constants: bool) -> Scene:
     index, nodes = part_nodes(model, part, graph)
     folded = outline_of(model).folded
-    return Scene(model, index, [node for node in nodes if node not in folded] or nodes, constants)
+    scene = Scene(model, index, [node for node in nodes if node not in folded] or nodes)
+    return scene.with_constants() if constants else scene
 
 
 def picture(

@@ -191,7 +191,7 @@ def pack_entry(query: Query, answer: Reply) -> str:
 
 def pack(entries: Iterable[str]) -> bytes:
     """Replies made ahead of time, compressed in a form that browsers inflate natively."""
-    return zlib.compress(f"{{{','.join(entries)}}}".encode(), 3)
+    return zlib.compress(f"{{{','.join(entries)}}}".encode(), 2)
 
 
 def pack_replies(view: View, *queries: Query) -> bytes:

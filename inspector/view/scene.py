@@ -1,11 +1,19 @@
 """One picture: the cards of a group, and the edges between them."""
 
+import copy
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from inspector.ir import Model, Node, Tensor
-from inspector.view.cards import Card, group_card, node_card, size_of, summary_of, tensor_card
+from inspector.view.cards import (
+    Card,
+    group_card,
+    labelled_dims,
+    node_card,
+    size_of,
+    summary_of,
+    tensor_card,
+)
 from inspector.view.layout import Layout, lay_out
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import Group, Member, nodes_of, outline_of
@@ -24,11 +32,9 @@ class Link(NamedTuple):
 
 
 class Scene:
-    def __init__(
-        self, model: Model, graph: int, members: Sequence[Member], constants: bool = False
-    ) -> None:
+    def __init__(self, model: Model, graph: int, members: Sequence[Member]) -> None:
         self.cards: list[Card] = []
-        self._model, self._graph = model, model.graphs[graph]
+        self._model, self._graph, self._members = model, model.graphs[graph], members
         self._numbers, self._outline = numbering_of(model), outline_of(model)
         self._carried: dict[tuple[int, int], dict[Tensor, None]] = {}
         self._owner: dict[Node, int] = {}
@@ -37,26 +43,30 @@ class Scene:
         self._whole = all(node in self._owner for node in self._outline.groups[graph].nodes)
         self._connect()
         self._first_constant = len(self.cards)
-        if constants:
-            for member in members:
-                if isinstance(member, Node):
-                    self._unfold(member)
 
-    @cached_property
+    def with_constants(self) -> "Scene":
+        """The same picture, with cards for the constants and for the nodes that decode them."""
+        scene = copy.copy(self)
+        scene.cards, scene._carried = list(self.cards), dict(self._carried)
+        for member in self._members:
+            if isinstance(member, Node):
+                scene._unfold(member)
+        return scene
+
+    @property
     def links(self) -> list[Link]:
         links, said = [], set()
         for (source, target), tensors in self._carried.items():
             first = next(iter(tensors))
-            dims = first.layout.label(first.dims)
-            label = dims if len(tensors) == 1 else f"{len(tensors):,} tensors"
-            on_card = source >= self._first_constant or self.cards[source]["kind"] == "input"
-            if on_card or (source, label) in said:
-                label = ""
-            said.add((source, label))
+            label = ""
+            if source < self._first_constant and self.cards[source]["kind"] != "input":
+                text = labelled_dims(first) if len(tensors) == 1 else f"{len(tensors):,} tensors"
+                label = "" if (source, text) in said else text
+                said.add((source, text))
             links.append(Link(source, target, label, self._numbers.tensor(first)))
         return links
 
-    @cached_property
+    @property
     def layouts(self) -> dict[str, Layout]:
         first = self._first_constant
         sizes = tuple(size_of(card, at >= first) for at, card in enumerate(self.cards))
@@ -143,7 +153,7 @@ class Scene:
         return f"{word} {node.op} #{node.index}" if node else tensor.label
 
     def _unfold(self, node: Node) -> None:
-        """Give cards to the node's constants and to their decoders. Shared ones are repeated."""
+        """A constant that several nodes share is repeated beside each."""
         operands = summary_of(self._model, node).operands.items()
         pending = [(role, t, self._owner[node]) for role, t in operands if t and self._is_folded(t)]
         for at, (role, tensor, user) in enumerate(pending):  # It grows along chains of decoders.
@@ -161,8 +171,5 @@ class Scene:
 
 
 def group_scene(model: Model, group: Group, constants: bool) -> Scene:
-    def make() -> Scene:
-        return Scene(model, group.graph, group.members, constants)
-
-    # The first picture is wanted again and again: by each widget, and by its preview.
-    return model.derived(("first scene", constants), make) if group.index == 0 else make()
+    scene = model.derived(("scene", group), lambda: Scene(model, group.graph, group.members))
+    return scene.with_constants() if constants else scene

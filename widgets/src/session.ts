@@ -35,8 +35,8 @@ export function useNewSession(host: Host, overview: Overview, revision: number, 
   const [group, setGroup] = useState(0);
   const [inspected, inspect] = useState<Inspected>(null);
   const askedScene = useReply(host, ["scene", group, host.get("constants")]);
-  const extras = useReply(host, ["extras"], revision).reply?.data ?? NO_EXTRAS;
-  // The catalog is large, and the first picture does without it.
+  // These can be large, and the first picture does without them.
+  const extras = useReply(host, drawn ? ["extras"] : null, revision).reply?.data ?? NO_EXTRAS;
   const askedCatalog = useReply(host, drawn ? ["catalog"] : null);
   const catalogData = askedCatalog.reply?.data;
   const catalog = useMemo(() => catalogData && new Catalog(catalogData, overview), [catalogData]);

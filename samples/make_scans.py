@@ -27,9 +27,10 @@ def pipeline() -> Pipeline:
         scan = fn.external_source(name="scan", dtype=types.UINT8, layout="HWC")
         digit = fn.external_source(name="digit", dtype=types.INT64, ndim=0)
         thumbnail = fn.resize(scan, resize_shorter=28, name="thumbnail")
-        # The model wants white on black, from 0 to 1: (255 - x) / 255.
+        # The model wants white on black, from 0 to 1.
+        ink = types.Constant(255, types.UINT8) - thumbnail
         image = fn.crop_mirror_normalize(
-            thumbnail, crop=(28, 28), mean=255, std=255, scale=-1, output_layout="HWC", name="image"
+            ink, crop=(28, 28), std=255, output_layout="HWC", name="image"
         )
         made.set_outputs(image, thumbnail, fn.cast(digit, dtype=types.INT32, name="label"))
     return made

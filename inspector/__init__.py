@@ -1,5 +1,8 @@
 """Look inside neural-network models: draw them, run them and keep every tensor."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from inspector.api.model import Model, load
 from inspector.api.samples import sample, samples
 from inspector.api.trace import Trace
@@ -20,7 +23,17 @@ from inspector.limits import limits
 from inspector.summary import SummaryState
 from inspector.version import __version__
 
+if TYPE_CHECKING:
+    from inspector.teaching.builder import build
+    from inspector.teaching.layers import Input
+
+_ON_FIRST_USE = {
+    "Input": "teaching.layers",
+    "build": "teaching.builder",
+}
+
 __all__ = [
+    "Input",
     "InputError",
     "InspectorError",
     "LimitError",
@@ -39,6 +52,7 @@ __all__ = [
     "Trace",
     "UnsupportedError",
     "__version__",
+    "build",
     "convert_format",
     "limits",
     "load",
@@ -47,3 +61,13 @@ __all__ = [
     "samples",
     "unregister_op",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'inspector' has no attribute {name!r}")
+    return getattr(import_module(f"inspector.{_ON_FIRST_USE[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Models made from layers, pictures of arrays, the playground, and exercises that check answers."""

@@ -13,7 +13,7 @@ import numpy as np
 
 from inspector.dialects.tflite import DIALECT
 from inspector.errors import InputError, ModelError
-from inspector.ir import Array, Node, Shape
+from inspector.ir import Array, Node, Shape, Tensor
 from inspector.ops.base import Operand
 from inspector.ops.window import Window
 
@@ -273,9 +273,11 @@ def _layer(
     operands: tuple[Layer | Constant, ...],
     options: dict[str, Any],
 ) -> Layer:
-    bound = DIALECT.bind(Node(0, 0, op, "", (), (), options))
+    known = list(map(_operand, operands))
+    inputs = tuple(Tensor(0, 0, "", each.shape, each.dtype, each.dtype.name) for each in known)
+    bound = DIALECT.bind(Node(0, 0, op, "", inputs, (), options))
     try:
-        shapes = bound.shapes(*map(_operand, operands))
+        shapes = bound.shapes(*known)
     except (ValueError, ModelError) as error:
         layers = " and ".join(str(each) for each in operands if isinstance(each, Layer))
         raise InputError(f"{kind} cannot take {layers}: their shapes do not fit.") from error

@@ -8,7 +8,6 @@ from inspector.ir import Model, Node, Tensor
 from inspector.view.cards import (
     Card,
     group_card,
-    labelled_dims,
     node_card,
     size_of,
     summary_of,
@@ -60,7 +59,8 @@ class Scene:
             first = next(iter(tensors))
             label = ""
             if source < self._first_constant and self.cards[source]["kind"] != "input":
-                text = labelled_dims(first) if len(tensors) == 1 else f"{len(tensors):,} tensors"
+                several = len(tensors) > 1
+                text = f"{len(tensors):,} tensors" if several else first.layout.label(first.dims)
                 label = "" if (source, text) in said else text
                 said.add((source, text))
             links.append(Link(source, target, label, self._numbers.tensor(first)))

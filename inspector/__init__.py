@@ -25,11 +25,17 @@ from inspector.version import __version__
 
 if TYPE_CHECKING:
     from inspector.teaching.builder import build
+    from inspector.teaching.controls import playground
+    from inspector.teaching.exercises import check_answer
     from inspector.teaching.layers import Input
+    from inspector.teaching.pictures import picture
 
 _ON_FIRST_USE = {
     "Input": "teaching.layers",
     "build": "teaching.builder",
+    "check_answer": "teaching.exercises",
+    "picture": "teaching.pictures",
+    "playground": "teaching.controls",
 }
 
 __all__ = [
@@ -53,9 +59,12 @@ __all__ = [
     "UnsupportedError",
     "__version__",
     "build",
+    "check_answer",
     "convert_format",
     "limits",
     "load",
+    "picture",
+    "playground",
     "register_op",
     "sample",
     "samples",

@@ -1,0 +1,86 @@
+"""The pieces that pictures are made of, in the colours and styles of an explanation."""
+
+import base64
+import io
+from html import escape
+
+import numpy as np
+
+from inspector.analysis.explain_picture import STYLES, _grid
+from inspector.display.text import printable
+from inspector.ir import Array
+from inspector.ops.worksheet import Grid
+
+_POSITIVE, _NEGATIVE = (56, 132, 255), (240, 84, 84)
+_STYLES = STYLES + "".join(
+    line.strip()
+    for line in """
+.gi-explain.gi-figure{max-width:none;
+  & .panels{display:flex;flex-wrap:wrap;gap:0 2.2em;align-items:start}
+  & .panels>div{max-width:100%}
+  & .title{margin:.6em 0 0}
+  & .row{gap:.5em .6em;margin-top:.3em}
+  & .plane{text-align:center}
+  & .plane svg{max-height:none;margin:0;background:#8882}
+  & .grid>.pad.mark{opacity:1;font-weight:400}
+}""".splitlines()
+)
+
+
+def text(words: str) -> str:
+    return escape(printable(words))
+
+
+def figure(*parts: str) -> str:
+    # Without the last two classes, a notebook would typeset a name with dollar signs as maths.
+    classes = "gi-explain gi-figure tex2jax_ignore mathjax_ignore"
+    return f'<div class="{classes}"><style>{_STYLES}</style>{"".join(parts)}</div>'
+
+
+def side_by_side(*panels: str) -> str:
+    return f'<div class="panels">{"".join(panels)}</div>'
+
+
+def panel(title: str, caption: str, *planes: str) -> str:
+    heading = f'<div class="title">{text(title) or "&nbsp;"}</div><small>{text(caption)}</small>'
+    return f'<div>{heading}<div class="row">{"".join(planes)}</div></div>'
+
+
+def magnitude(values: Array) -> float:
+    """The greatest finite size, which gets the deepest colour."""
+    finite = values[np.isfinite(values)]
+    return max(float(finite.max(initial=0)), -float(finite.min(initial=0)))
+
+
+def numbers(grid: Grid, greatest: float) -> str:
+    return _grid(grid, [cell for row in grid.rows for cell in row], greatest)
+
+
+def heat(values: Array, greatest: float) -> Array:
+    """RGBA pixels. Zero is transparent, so that a map suits light and dark pages alike."""
+    strength = np.abs(values.astype(np.float64)) / (greatest or 1)
+    colours = np.where(values[..., None] < 0, _NEGATIVE, _POSITIVE)
+    pixels = np.dstack([colours, np.rint(255 * np.nan_to_num(strength).clip(0, 1))])
+    pixels[~np.isfinite(values)] = (200, 0, 200, 255)
+    return pixels.astype(np.uint8)
+
+
+def plane(label: str, pixels: Array, marked: Array, width: int, height: int) -> str:
+    """Pixels drawn `width` by `height`, with a line around the marked ones."""
+    from PIL import Image
+
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "png")
+    rows, columns = marked.shape
+    framed = np.pad(marked, 1)
+    edges = [f"M{x} {y}h1" for y, x in np.argwhere(np.diff(framed[:, 1:-1], axis=0))]
+    edges += [f"M{x} {y}v1" for y, x in np.argwhere(np.diff(framed[1:-1], axis=1))]
+    return (
+        f'<div class="plane"><small>{text(label) or "&nbsp;"}</small>'
+        f'<svg viewBox="0 0 {columns} {rows}" preserveAspectRatio="none" role="img" '
+        f'aria-label="{text(label) or "picture"}" style="width:{width}px;height:{height}px">'
+        f'<image width="{columns}" height="{rows}" style="image-rendering:pixelated" '
+        f'href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
+        f'<path d="{"".join(edges)}" stroke="#ff9f1a" stroke-width="2" stroke-linecap="square" '
+        'fill="none" vector-effect="non-scaling-stroke"/></svg></div>'
+    )

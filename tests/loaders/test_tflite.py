@@ -232,6 +232,13 @@ def test_dynamic_dims_are_kept_and_can_be_fixed():
         inspector.load(content, shapes={"x": (4, 4)})
 
 
+def test_a_quantized_sum_that_the_file_calls_float():
+    x = T((2,), "uint8", scale=0.5)
+    model = inspector.load(single("ADD", [x, x], T((2,), scale=2), "AddOptions"))
+    assert model.run(np.uint8([2, 8])).outputs[0].tolist() == [1, 4]
+    assert "LiteRT gives it the type" in model.notes[0]
+
+
 def test_an_omitted_input_keeps_its_slot():
     model = inspector.load(single("FULLY_CONNECTED", [T((1, 1)), T((1, 1)), None], T((1, 1))))
     assert model.nodes[0].inputs[2] is None

@@ -15,8 +15,6 @@ from tests.support.tflite_builder import pack, unpack
 # A float that is rounded to an integer can land on the other side of a tie, and one model
 # amplifies float rounding on noise. See docs/arithmetic.md.
 OP_BY_OP = {"kws_ref_model_float32", "pose_landmark_full"}
-# Their ADD has 8-bit inputs and a float output. LiteRT reads past the inputs' ends as floats.
-UNDEFINED = {"add_quantized", "add_quantized_int8"}
 
 
 def running_models():
@@ -25,8 +23,7 @@ def running_models():
         return ["none"]
     with Path(folder, "origin.tsv").open() as file:
         rows = csv.DictReader(file, delimiter="\t")
-        files = [row["file"] for row in rows if row["litert_reference_runs_it"] == "yes"]
-    return [file for file in files if Path(file).stem not in UNDEFINED]
+        return [row["file"] for row in rows if row["litert_reference_runs_it"] == "yes"]
 
 
 @pytest.mark.parametrize("name", ["digits_int8", "digits_float"])
@@ -57,17 +54,12 @@ def test_public_model(models, file):
 
 @pytest.mark.parametrize("file", running_models())
 def test_public_model_on_micro(models, file):
+    if Path(file).stem == "add_quantized_int8":
+        pytest.skip("TFLite Micro takes this file's int8 bytes for floats, and reads past them")
     try:
         assert_matches((models / file).read_bytes(), arithmetics=["tflite-micro"], runs=2)
     except OracleRefused:
         pytest.skip("TFLite Micro does not run it")
-
-
-@pytest.mark.parametrize("name", sorted(UNDEFINED))
-def test_undefined_results_are_refused(models, name):
-    model = inspector.load(models / f"tflite/small/{name}.tflite")
-    with pytest.raises(inspector.UnsupportedError, match="to float32"):
-        model.run(np.zeros(model.inputs[0].shape))
 
 
 def test_person_detect(models):

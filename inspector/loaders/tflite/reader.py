@@ -60,6 +60,7 @@ class _Reader:
             root, source, weights, f"{first_graph}:{source.name}" if first_graph else ""
         )
         self._options = OptionReader(schema)
+        self._notes: list[str] = []
         self._codes = [self._op_code(table) for table in root.tables(1)]
 
     def model(self) -> Model:
@@ -84,7 +85,7 @@ class _Reader:
             metadata=MappingProxyType(entries),
             output_labels=metadata.output_labels,
             normalizations=metadata.normalizations,
-            notes=metadata.notes,
+            notes=(*self._notes, *metadata.notes),
         )
 
     def _op_code(self, table: Table) -> _OpCode:
@@ -97,10 +98,16 @@ class _Reader:
         return _OpCode(op, "", version)
 
     def _graph(self, index: int, table: Table) -> Graph:
-        tensors = read_tensors(self._schema, self._buffers, index, table)
-        nodes = tuple(
-            self._node(index, at, operator, tensors) for at, operator in enumerate(table.tables(3))
-        )
+        tensors, nodes = self._parts(index, table, {})
+        if mistyped := _mistyped_results(nodes):
+            codes = [tensor.scalar(1, "b") for tensor in table.tables(0)]
+            retyped = {result.index: codes[operand.index] for result, operand in mistyped.items()}
+            tensors, nodes = self._parts(index, table, retyped)
+            self._notes += [
+                f"The file calls {result.label!r} float32, but LiteRT gives it the type of the "
+                f"operands that it is computed from, {operand.type_name}. So do we."
+                for result, operand in mistyped.items()
+            ]
         inputs = Named("input", ((t.name, t) for t in _listed(table, 1, tensors)))
         outputs = Named("output", ((t.name, t) for t in _listed(table, 2, tensors)))
         data_format = self._data_format(table)
@@ -111,6 +118,13 @@ class _Reader:
         anchors = partial(layouts.anchors, data=data_format, stated=stated)
         assign_layouts(nodes, anchors, layouts.permutation)
         return Graph(index, table.text(4), tensors, nodes, inputs, outputs)
+
+    def _parts(
+        self, index: int, table: Table, retyped: dict[int, int]
+    ) -> tuple[tuple[Tensor, ...], tuple[Node, ...]]:
+        tensors = read_tensors(self._schema, self._buffers, index, table, retyped)
+        operators = enumerate(table.tables(3))
+        return tensors, tuple(self._node(index, at, entry, tensors) for at, entry in operators)
 
     def _data_format(self, subgraph: Table) -> TensorFormat:
         slot = self._schema.data_format_slot
@@ -156,6 +170,17 @@ def _in_format(node: Node, data_format: TensorFormat) -> Node:
     return replace(
         node, attributes=MappingProxyType({**node.attributes, "data_format": data_format.name})
     )
+
+
+def _mistyped_results(nodes: tuple[Node, ...]) -> dict[Tensor, Tensor]:
+    """Results of quantized arithmetic whose type was left at the default, with the operand."""
+    return {
+        node.outputs[0]: operand
+        for node in nodes
+        if node.op in ("ADD", "SUB", "MUL", "DIV") and node.outputs
+        if (operand := node.input(1)) and operand.quantization is not None
+        if node.outputs[0].type_name == "float32"
+    }
 
 
 def _listed(table: Table, slot: int, tensors: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

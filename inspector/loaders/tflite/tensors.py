@@ -1,7 +1,7 @@
 """A subgraph's tensors."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -39,14 +39,15 @@ def _tensor_type(schema: Schema, code: int) -> _Type:
 
 
 def read_tensors(
-    schema: Schema, buffers: Buffers, graph: int, subgraph: Table
+    schema: Schema, buffers: Buffers, graph: int, subgraph: Table, retyped: Mapping[int, int]
 ) -> tuple[Tensor, ...]:
+    """`retyped` gives the type codes that override the file's, by tensor index."""
     tensors: list[Tensor] = []
     for index, table in enumerate(subgraph.tables(0)):
         name, shape = table.text(3), table.numbers(0, "i")
         if len(shape) > _MAX_RANK:
             raise ModelError(f"tensor {index} has {len(shape)} dims")
-        kind = _tensor_type(schema, table.scalar(1, "b"))
+        kind = _tensor_type(schema, retyped.get(index, table.scalar(1, "b")))
         signature = table.numbers(7, "i")
         parameters = table.table(4) if kind.is_integer else None
         span = buffers.of_tensor(table)

@@ -7,7 +7,7 @@ from enum import StrEnum, auto
 from inspector.dialects.custom import registered_op
 from inspector.errors import InspectorError, UnsupportedError
 from inspector.ir import Model, Node
-from inspector.ops.base import Op
+from inspector.ops.base import Arithmetic, Op
 
 
 class Family(StrEnum):
@@ -62,12 +62,19 @@ class Dialect:
     """The common summary label for an attribute. An op's own `arguments` win over these."""
     complete: Callable[[Model], Model] = lambda model: model
     """Adds to a freshly read model what its file leaves to the ops, such as dims."""
+    arithmetic: Arithmetic | None = None
+    """Given if the format has just one, so that a run has no choice."""
+    function: Operator | None = None
+    """For a node outside the table that the model itself defines, as a graph."""
 
     def knows(self, node: Node) -> bool:
-        return (node.domain, node.op) in self.operators
+        return self.operator(node) is not _UNKNOWN
 
     def operator(self, node: Node) -> Operator:
-        return self.operators.get((node.domain, node.op), _UNKNOWN)
+        if listed := self.operators.get((node.domain, node.op)):
+            return listed
+        defined = len(node.subgraphs) > len(node.captures)
+        return self.function if self.function and defined else _UNKNOWN
 
     def bind(self, node: Node) -> Op:
         """Raises UnsupportedError, with the reason, for a node that cannot be bound."""

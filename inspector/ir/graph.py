@@ -31,6 +31,11 @@ class Node:
     """Tensors that only describe the quantization of steps inside the op."""
     undecoded: tuple[str, ...] = ()
     """What the loader could not make sense of, in words."""
+    captures: tuple[tuple[int, ...], ...] = ()
+    """For each subgraph, the slots of the outer values that it uses by name, as ONNX's can.
+
+    They follow the file's own operands here, and the subgraph takes them as its last inputs.
+    """
 
     @property
     def key(self) -> tuple[int, int]:

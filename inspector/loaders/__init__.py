@@ -15,6 +15,8 @@ _HEAD_BYTES = 4096
 _DALI_START = re.compile(
     rb"(?:\x08%b)?\x10%b(?:[\x18\x20][\0\1])*\x2a" % ((rb"[\x80-\xff]*[\0-\x7f]",) * 2)
 )
+# Nor has ONNX. It starts with a small IR version, and goes on to any field but DALI's second.
+_ONNX_START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a\x42\x72]")
 
 
 def read_model(readable: Readable, *, weights: Readable | None = None) -> Model:
@@ -49,6 +51,10 @@ def _read_file(source: Source, weights: Source | None) -> Model:
 
         return _without_weights(read_dali(source), weights)
     if foreign_kind(head) is None:
+        if _ONNX_START.match(head):
+            from inspector.loaders.onnx import read_onnx
+
+            return read_onnx(source, weights)
         from inspector.loaders.nntrainer import looks_like_ini, read_nntrainer
 
         if looks_like_ini(head):

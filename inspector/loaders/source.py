@@ -112,6 +112,13 @@ def neighbour(source: Source, relative: str) -> Source:
     if source.path is None:
         raise ModelError(f"The model needs the file {relative!r} beside it. Load it from its path.")
     folder = source.path.parent.resolve()
-    if "\0" in relative or not (folder / relative).resolve().is_relative_to(folder):
+    if "\0" in relative or not _belongs(folder / relative, folder, source.path):
         raise ModelError(f"{source.name} names {relative!r}, which is outside its folder.")
     return open_source(folder / relative)
+
+
+def _belongs(path: Path, folder: Path, model: Path) -> bool:
+    """A Hugging Face cache links each file of a folder to one store, so a link may lead there."""
+    target, store = path.resolve(), model.resolve().parent
+    linked = Path(os.path.normpath(path)).is_relative_to(folder) and store.name == "blobs"
+    return target.is_relative_to(folder) or (linked and target.parent == store)

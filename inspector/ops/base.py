@@ -10,6 +10,7 @@ import numpy as np
 
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Node, Shape, Tensor
+from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.limits import limits
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ class Arithmetic(StrEnum):
 
     LITERT = "litert"
     TFLITE_MICRO = "tflite-micro"
+    ONNX = "onnx"
+    """Not a choice: ONNX defines its own. Its ops take their scales as operands."""
 
 
 class Affine(NamedTuple):
@@ -56,8 +59,18 @@ class Site:
 
     @property
     def quantized(self) -> bool:
-        tensors = (*self.node.inputs, *self.node.outputs)
+        """Whether the tensors' quantization bears on the kernel."""
+        tensors = () if self.arithmetic is Arithmetic.ONNX else self._tensors
         return any(tensor is not None and tensor.quantization is not None for tensor in tensors)
+
+    @property
+    def typed(self) -> bool:
+        """Whether the file tells the types. Past an op that it does not define, it cannot."""
+        return all(tensor is None or tensor.type_name != UNKNOWN_TYPE for tensor in self._tensors)
+
+    @property
+    def _tensors(self) -> tuple[Tensor | None, ...]:
+        return *self.node.inputs, *self.node.outputs
 
     def input(self, slot: int = 0) -> Tensor:
         tensor = self.node.input(slot)
@@ -187,6 +200,11 @@ class Mover(Op):
 
 def as_tuple(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
+
+
+def widened(x: Array) -> Array:
+    """16-bit floats as float32: sums and squares soon overflow them, or stall."""
+    return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
 
 
 def reserve(shape: Sequence[int], dtype: Any) -> None:

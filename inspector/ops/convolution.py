@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from inspector.errors import ModelError
+from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Dim, Node, Shape, Tensor
 from inspector.ops.base import Operand, Product, reserve
 from inspector.ops.marks import Marks, only, through_taps
+from inspector.ops.moving import with_dim
 from inspector.ops.weighted import Summation, Weighted
 from inspector.ops.window import (
     Pads,
@@ -238,6 +239,9 @@ def _depthwise(
 class TransposedConvolution(_Filtering):
     """Each input cell adds a scaled copy of the filter to the output."""
 
+    groups: int = 1
+    """The filter has all the input channels, and the output channels of one group."""
+
     def output_dims(self, dims: Shape, size: Shape, sizing: Array | None) -> tuple[Shape, Pads]:
         """The output's spatial dims, and how much of the full result is cropped around it."""
         steps = zip(dims, self.window.strides, self.window.spans(size), strict=True)
@@ -249,11 +253,30 @@ class TransposedConvolution(_Filtering):
         output, pads = self.output_dims(dims, size, sizing)
         return self.window.taps(dims, size, pads, output, transposed=True)
 
+    def terms(self, shape: Shape, weights: Shape, sizing: Array | None, index: Shape) -> Terms:
+        if self.groups == 1:
+            return super().terms(shape, weights, sizing, index)
+        # Within its group, the element is that of an op with no groups.
+        filters, *_, depth = self.order.dims(weights)
+        axis, planes = 1 if self.channels_first else -1, self.order.value[1]
+        (group, channel), share = divmod(index[axis], filters), depth // self.groups
+        narrow = with_dim(shape, axis, share), with_dim(weights, planes, share)
+        own = super().terms(*narrow, sizing, with_dim(index, axis, channel))
+        inputs = with_dim(own.inputs, axis, own.inputs[axis] + group * share)
+        cells = with_dim(own.weights, planes, own.weights[planes] + group * share)
+        return Terms(inputs, cells, index[axis], group * share)
+
+    def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
+        return super().carry_marks(marks, inputs, shape) if self.groups == 1 else None
+
     def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
         filters = self.order.to_ohwi(weights)
-        outputs, *size, depth = filters.shape
+        *size, depth = filters.shape[1:]
+        groups, outputs = self.groups, self.groups * len(filters)
         dims = spatial_dims(shape, self.channels_first)
         output, pads = self.output_dims(dims, tuple(size), sizing)
+        if min(before for before, _ in pads) < 0:
+            raise UnsupportedError("there is no kernel for an output that starts before the input")
         window = replace(self.window, padding="VALID")
         steps = zip(dims, window.strides, window.spans(tuple(size)), output, pads, strict=True)
         canvas = tuple(
@@ -265,15 +288,17 @@ class TransposedConvolution(_Filtering):
         placement = replace(window.place(canvas, tuple(size)), output=dims)
         view = placement.patches(shape[0], outputs, filters.dtype)
         matrices = np.ascontiguousarray(np.moveaxis(filters, 0, -1))
+        matrices = matrices.reshape(*size, groups, depth // groups, len(filters))
+        multiply = np.multiply if depth == groups else np.matmul
 
         def sums(x: Array, zero_point: int) -> Array:
             x = centered(self._channels_last(x), zero_point, filters.dtype)
-            rows = x.reshape(math.prod(x.shape[:-1]), depth)
+            rows = x.reshape(math.prod(x.shape[:-1]), groups, depth // groups).swapaxes(0, 1)
             result = np.zeros((len(x), *canvas, outputs), filters.dtype)
             patches = view.of(result)
             for cell in np.ndindex(*size):
                 target = patches[(..., *cell, slice(None))]
-                target += (rows @ matrices[cell]).reshape(target.shape)
+                target += multiply(rows, matrices[cell]).swapaxes(0, 1).reshape(target.shape)
             return np.ascontiguousarray(result[(slice(None), *crop)])
 
         return Summation(sums, (shape[0], *output, outputs))
@@ -285,7 +310,7 @@ class TransposedConvolution(_Filtering):
         filters = self.order.dims(weights.shape)
         dims = spatial_dims(x.shape, self.channels_first)
         output, _ = self.output_dims(dims, filters[1:-1], sizing and sizing.value())
-        return [image_shape(x.shape[0], output, filters[0], self.channels_first)]
+        return [image_shape(x.shape[0], output, filters[0] * self.groups, self.channels_first)]
 
     def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
         x, weights, _, _ = self.operands(inputs)

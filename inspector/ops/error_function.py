@@ -1,4 +1,4 @@
-"""The complementary error function, which NumPy lacks."""
+"""The error function and its complement, which NumPy lacks."""
 
 import math
 from functools import cache
@@ -10,6 +10,7 @@ from inspector.ir import Array
 # erfc(z) = t * exp(-z**2) * P(t) with t = 2 / (2 + z), and P is smooth enough for a polynomial.
 # Past z = 26, erfc is below 1e-295.
 _LEAST_T = 2 / (2 + 26)
+_ERF_IS_ONE = 4.5
 
 
 @cache
@@ -21,6 +22,31 @@ def _coefficients(degree: int) -> list[float]:
 
     series = np.polynomial.Chebyshev.interpolate(smooth_part, degree, [_LEAST_T, 1])
     return np.polynomial.chebyshev.cheb2poly(series.coef)[::-1].tolist()
+
+
+@cache
+def _tanh_coefficients() -> list[float]:
+    """Of Q, highest power first, where erf(x) = tanh(x * Q(x**2)) to float32's precision."""
+    x = np.linspace(0.01, _ERF_IS_ONE, 400)
+    exact = np.array(list(map(math.erf, x)))
+    # Each point weighs as much as an error in Q would change erf there.
+    return np.polyfit(x * x, np.arctanh(exact) / x, 6, w=(1 - exact**2) * x / exact).tolist()
+
+
+def erf(x: Array) -> Array:
+    """Unlike 1 - erfc(x), this keeps its precision near zero; and it takes half the passes."""
+    if x.dtype == np.float64:
+        return 1 - erfc(x)
+    bounded = np.asarray(x, np.float32).clip(-_ERF_IS_ONE, _ERF_IS_ONE)
+    square = bounded * bounded
+    highest, *rest, lowest = _tanh_coefficients()
+    total = square * highest
+    for coefficient in rest:
+        total += coefficient
+        total *= square
+    total += lowest
+    total *= bounded
+    return np.tanh(total).astype(x.dtype, copy=False)
 
 
 def erfc(x: Array) -> Array:

@@ -61,18 +61,20 @@ class Gather(Rearrangement):
 @dataclass(frozen=True)
 class GatherNd(Rearrangement):
     from_end: bool = False
+    batch_dims: int = 0
 
     def forward(self, values: Array, indices: Array) -> Array:
-        reserve(_picked(values.shape, indices.shape), values.dtype)
-        index: Any = (*coordinates(indices, values.shape, self.from_end), ...)
+        reserve(self._shape(values.shape, indices.shape), values.dtype)
+        batch = np.indices(indices.shape[:-1], sparse=True)[: self.batch_dims]
+        at = coordinates(indices, values.shape[self.batch_dims :], self.from_end)
+        index: Any = (*batch, *at, ...)
         return values[index]
 
     def shapes(self, *inputs: Any) -> list[Shape]:
-        return [_picked(inputs[0].shape, inputs[1].shape)]
+        return [self._shape(inputs[0].shape, inputs[1].shape)]
 
-
-def _picked(values: Shape, indices: Shape) -> Shape:
-    return indices[:-1] + values[indices[-1] :]
+    def _shape(self, values: Shape, indices: Shape) -> Shape:
+        return indices[:-1] + values[self.batch_dims + indices[-1] :]
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ class Rearrangement(Mover):
 
     def prepare(self, site: Site) -> Kernel:
         carriers = (*site.node.inputs[self.moved], *site.node.outputs)
-        if len({tensor.dtype for tensor in carriers if tensor is not None}) > 1:
+        if site.typed and len({tensor.dtype for tensor in carriers if tensor is not None}) > 1:
             raise site.unsupported()
         return super().prepare(site)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from inspector.ir import Array, Shape
-from inspector.ops.base import Kernel, Site, affine
+from inspector.ops.base import Kernel, Site, affine, widened
 from inspector.ops.fixed_point import multiply_by_quantized
 from inspector.ops.fixed_point_math import inverse_sqrt_multiplier
 from inspector.ops.marks import Marks, through_taps
@@ -93,7 +93,7 @@ class LocalResponseNormalization(SameShape):
     axis: int = -1
 
     def forward(self, x: Array) -> Array:
-        squares = np.moveaxis(np.square(x), self.axis, 0)
+        squares = np.moveaxis(np.square(widened(x)), self.axis, 0)
         total = squares.copy(order="K") if self.after >= 0 else np.zeros_like(squares)
         for distance in range(1, min(self.before + 1, len(squares))):
             total[distance:] += squares[:-distance]

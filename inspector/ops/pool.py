@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from inspector.ir import Array, Node, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
-from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
+from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve, widened
 from inspector.ops.marks import Marks, through_taps
 from inspector.ops.window import Placement, Window, as_matrix, image_shape, spatial_dims
 from inspector.ops.worksheet import Block, Worksheet, number, plain, within_reach
@@ -71,7 +71,7 @@ class Pool(Op):
         channel = index[1 if self.channels_first else -1]
         at = np.broadcast_arrays(*image_shape(index[0], under, channel, self.channels_first))
         inside, window = np.min(at, axis=0) >= 0, x[tuple(at)]
-        values = window[inside]
+        values = self.cells(window[inside], x.shape, index)
         if not values.size:
             return
         in_a_row = Window((1,), (1,), "VALID").place(values.shape, values.shape)
@@ -87,6 +87,10 @@ class Pool(Op):
             sheet.clamp(pooled, clamp, pooled.clip(*clamp))
         else:
             sheet.activate(self.activation, plain(pooled))
+
+    def cells(self, values: Array, shape: Shape, index: Shape) -> Array:
+        """The values that are pooled for one element, given those on the input."""
+        return values
 
     def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
         """The steps from `values` to `pooled`. Gives which cells of the window to mark."""
@@ -115,14 +119,32 @@ class MaxPool(Pool):
 
 @dataclass(frozen=True)
 class AveragePool(Pool):
-    """Padding is not counted."""
+    counts_padding: bool = False
+
+    def counts(self, placement: Placement) -> Array:
+        """What the sum at each position is divided by."""
+        if not self.counts_padding:
+            return cells_inside(placement)
+        # Cells that hang over the padding, where the output's size is rounded up, never count.
+        pairs = zip(
+            placement.pads, placement.window.pads(placement.dims, placement.size), strict=True
+        )
+        overhang = tuple((0, after - stated) for (_, after), (_, stated) in pairs)
+        return cells_inside(replace(placement, pads=overhang))
+
+    def cells(self, values: Array, shape: Shape, index: Shape) -> Array:
+        placement = _place(self.window, spatial_dims(shape, self.channels_first), self.size)
+        counts = np.broadcast_to(self.counts(placement), (1, *placement.output, 1))
+        count = counts[(0, *spatial_dims(index, self.channels_first), 0)]
+        return np.pad(values, (0, count - values.size))
 
     def pool(self, x: Array, placement: Placement) -> Array:
         if x.dtype.kind not in "iu":
-            sums = _reduce(np.add, placement.pad(x, x.dtype), placement)
-            return sums / cells_inside(placement).astype(x.dtype)
+            wide = widened(x)
+            sums = _reduce(np.add, placement.pad(wide, wide.dtype), placement)
+            return (sums / self.counts(placement).astype(wide.dtype)).astype(x.dtype, copy=False)
         sums = _reduce(np.add, placement.pad(x, np.int32), placement)
-        counts = cells_inside(placement)
+        counts = self.counts(placement)
         # Exact: a quotient of int32 values that is not a tie is far from one, for a double.
         means = sums / counts
         return (means + np.copysign(0.5, means)).astype(x.dtype)
@@ -151,6 +173,17 @@ class L2Pool(AveragePool):
         return False
 
 
+@dataclass(frozen=True, kw_only=True)
+class NormPool(Pool):
+    """Unlike L2Pool, it takes the root of a sum, not of a mean."""
+
+    power: float
+
+    def pool(self, x: Array, placement: Placement) -> Array:
+        sums = _reduce(np.add, placement.pad(abs(x) ** self.power, x.dtype), placement)
+        return sums ** (1 / self.power)
+
+
 _place = lru_cache(256)(Window.place)
 
 
@@ -158,8 +191,7 @@ def cells_inside(placement: Placement) -> Array:
     """For each position of the window, how many of its cells are on the input."""
     if not any(map(any, placement.pads)):
         return np.array(math.prod(placement.size), np.int32)
-    dims = [part.stop - part.start for part in placement.interior[1:]]
-    return _reduce(np.add, placement.pad(np.ones((1, *dims, 1)), np.int32), placement)
+    return _reduce(np.add, placement.pad(np.ones((1, *placement.dims, 1)), np.int32), placement)
 
 
 def _reduce(combine: np.ufunc, padded: Array, placement: Placement) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from inspector.ir import Array, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.arithmetic import DIVIDE
 from inspector.ops.arithmetic_integer import running_total
-from inspector.ops.base import Kernel, Mover, Op, Operand, Site
+from inspector.ops.base import Kernel, Mover, Op, Operand, Site, widened
 from inspector.ops.fixed_point import multiply_wide_by_quantized
 from inspector.ops.marks import Marks, along, only
 from inspector.ops.moving import known
@@ -155,33 +155,42 @@ class AlongAxes(Op):
 
     shape_inputs = (1,)
     keep_dims: bool
+    axes: Axes = field(default=(), kw_only=True)
+    """For when there is no second operand."""
+    none_means_all: bool = field(default=False, kw_only=True)
 
-    def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
-        x, axes = inputs
-        if x is None or axes is None or axes.value is None:
-            return None
-        return [self._reduced(x.shape, resolve_axes(axes.value(), len(x.shape)))]
+    def axes_for(self, rank: int, listed: Array | None = None) -> Axes:
+        """The axes that are combined, given the second operand if there is one."""
+        axes = resolve_axes(np.array(self.axes) if listed is None else listed, rank)
+        return tuple(range(rank)) if self.none_means_all and not axes else axes
+
+    def _known_axes(self, x: Operand, listed: Operand | None = None) -> Axes | None:
+        unknown = listed is not None and listed.value is None
+        return None if unknown else self.axes_for(len(x.shape), known(listed))
+
+    def shapes(self, *inputs: Any) -> list[Shape] | None:
+        axes = self._known_axes(*inputs)
+        return None if axes is None else [self._reduced(inputs[0].shape, axes)]
 
     def _reduced(self, shape: Shape, axes: Axes) -> Shape:
         if self.keep_dims:
             return tuple(1 if axis in axes else dim for axis, dim in enumerate(shape))
         return tuple(dim for axis, dim in enumerate(shape) if axis not in axes)
 
-    def _run(self, apply: Callable[[Array, Axes], Array], x: Array, listed: Array) -> Array:
-        axes = resolve_axes(listed, x.ndim)
+    def _run(self, apply: Callable[[Array, Axes], Array], x: Array, listed: Array | None) -> Array:
+        axes = self.axes_for(x.ndim, listed)
         return np.asarray(apply(x, axes)).reshape(self._reduced(x.shape, axes))
 
     def _show_values(self, sheet: Worksheet, least_first: bool = False) -> Array:
-        axes, at = resolve_axes(sheet.inputs[1], sheet.inputs[0].ndim), list(sheet.index)
+        axes, at = self.axes_for(sheet.inputs[0].ndim, *sheet.inputs[1:]), list(sheet.index)
         for axis in () if self.keep_dims else axes:
             at.insert(axis, 0)
         return show_values(sheet, axes, tuple(at), least_first)
 
     def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
-        listed = known(inputs[1])
-        if listed is None:
+        axes = self._known_axes(*inputs)
+        if axes is None:
             return None
-        axes = resolve_axes(listed, len(inputs[0].shape))
         found = along(only(marks), axes)
         return found if found is None or self.keep_dims else found.squeeze(axes)
 
@@ -190,8 +199,8 @@ class AlongAxes(Op):
 class Reduce(AlongAxes):
     reduction: Reduction
 
-    def forward(self, x: Array, axes: Array) -> Array:
-        return self._run(self.reduction.apply, x, axes)
+    def forward(self, x: Array, axes: Array | None = None) -> Array:
+        return self._run(self.reduction.apply, widened(x), axes).astype(x.dtype, copy=False)
 
     def stages(self, site: Site) -> StagedKernel:
         """They take the axes as `resolve_axes` gives them."""
@@ -229,16 +238,22 @@ class PositionOfExtreme(AlongAxes, Mover):
     """The index of the first largest, or smallest, value along one axis."""
 
     largest: bool
+    last: bool = False
+    """Among equals, the last rather than the first."""
 
-    def forward(self, x: Array, axis: Array) -> Array:
+    def _find(self, x: Array, axes: Axes) -> Array:
+        (axis,) = axes or (0,)
         find = np.argmax if self.largest else np.argmin
-        return self._run(lambda values, axes: find(values, axis.item()), x, axis)
+        return x.shape[axis] - 1 - find(np.flip(x, axis), axis) if self.last else find(x, axis)
+
+    def forward(self, x: Array, axis: Array | None = None) -> Array:
+        return self._run(self._find, x, axis)
 
     def explain(self, sheet: Worksheet) -> None:
         values = self._show_values(sheet, not self.largest)
         position = self.forward(values, np.array(0)).item()
-        which = "largest" if self.largest else "smallest"
-        sheet.step("position", f"of the first {which} value, {number(values[position])}", position)
+        which = f"{'last' if self.last else 'first'} {'largest' if self.largest else 'smallest'}"
+        sheet.step("position", f"of the {which} value, {number(values[position])}", position)
 
 
 @dataclass(frozen=True)

@@ -26,15 +26,25 @@ class Filter:
         return cls(radius, window(np.linspace(-radius, radius, entries)))
 
 
-def _cubic(x: Array) -> Array:
-    x = abs(x)
-    return np.where(x > 1, ((-0.5 * x + 2.5) * x - 4) * x + 2, (1.5 * x - 2.5) * x * x + 1)
+def cubic(x: Array, a: float = -0.5) -> Array:
+    """Keys's filter. `a` is its slope at a distance of 1."""
+    x = np.minimum(abs(x), 2)
+    return np.where(x > 1, (((x - 5) * x + 8) * x - 4) * a, ((a + 2) * x - (a + 3)) * x * x + 1)
+
+
+def mixed(values: Array, axis: int, indices: Array, weights: Array) -> Array:
+    """Each new sample along `axis` is a weighted sum: it has a row of indices and of weights."""
+    along = with_dim((1,) * values.ndim, axis, -1)
+    total = np.zeros(with_dim(values.shape, axis, len(indices)), weights.dtype)
+    for column, weight in zip(indices.T, weights.T, strict=True):
+        total += values.take(column, axis) * weight.reshape(along)
+    return total
 
 
 # The tables have the sizes of DALI's, since the interpolation shows in the results.
 TRIANGLE = Filter.of(lambda x: 1 - abs(x), 1, 3)
 GAUSSIAN = Filter.of(lambda x: np.exp(-4 * x * x), 1, 65)
-CUBIC = Filter.of(_cubic, 2, 129)
+CUBIC = Filter.of(cubic, 2, 129)
 LANCZOS3 = Filter.of(lambda x: np.sinc(x) * np.sinc(x / 3), 3, 193)
 
 
@@ -89,14 +99,8 @@ class Resample(Op):
     def forward(self, values: Array) -> Array:
         for sampling in self.passes:
             axis = sampling.axis
-            shape = with_dim(values.shape, axis, sampling.size)
-            reserve(shape, np.float32)
-            indices, weights = sampling.taps(values.shape[axis])
-            along = with_dim((1,) * values.ndim, axis, -1)
-            total = np.zeros(shape, np.float32)
-            for column, weight in zip(indices.T, weights.T, strict=True):
-                total += values.take(column, axis) * weight.reshape(along)
-            values = total
+            reserve(with_dim(values.shape, axis, sampling.size), np.float32)
+            values = mixed(values, axis, *sampling.taps(values.shape[axis]))
         return values
 
     def shapes(self, *inputs: Operand | None) -> list[Shape]:

@@ -16,6 +16,8 @@ class TopK(Op):
     """The k largest values, in falling order, and their indices. Ties go to the lower index."""
 
     axis: int = -1
+    largest: bool = True
+    """Otherwise the smallest, in rising order."""
 
     shape_inputs = (1,)
 
@@ -23,7 +25,8 @@ class TopK(Op):
         count = self._shape(values.shape, k)[self.axis]
         # Unlike negation, inverting the bits reverses the order of every integer.
         falling = ~values if values.dtype.kind in "iu" else -values
-        indices = falling.argsort(self.axis, kind="stable").take(np.arange(count), self.axis)
+        keys = falling if self.largest else values
+        indices = keys.argsort(self.axis, kind="stable").take(np.arange(count), self.axis)
         return np.take_along_axis(values, indices, self.axis), indices
 
     def quantized(self, site: Site) -> Kernel:

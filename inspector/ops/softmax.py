@@ -9,7 +9,7 @@ import numpy as np
 from inspector.errors import RunError
 from inspector.ir import Array
 from inspector.ops import fixed_point_math as fixed
-from inspector.ops.base import Affine, Kernel, Site, affine
+from inspector.ops.base import Affine, Kernel, Site, affine, widened
 from inspector.ops.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
 from inspector.ops.stages import (
     BYTES,
@@ -205,9 +205,12 @@ class LogSoftmax(AlongAxis):
     axis: int = -1
 
     def forward(self, logits: Array) -> Array:
-        shifted = logits - logits.max(self.axis, keepdims=True, initial=-np.inf)
-        shifted -= np.log(np.exp(shifted).sum(self.axis, keepdims=True))
-        return shifted
+        shifted = widened(logits) - logits.max(self.axis, keepdims=True, initial=-np.inf)
+        # The largest logit's exp is 1. Kept out of the sum, it cannot swallow the small ones.
+        tops = shifted == 0
+        rest = np.exp(shifted).sum(self.axis, keepdims=True, where=~tops)
+        shifted -= np.log1p(rest + (tops.sum(self.axis, shifted.dtype, keepdims=True) - 1))
+        return shifted.astype(logits.dtype, copy=False)
 
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))

@@ -8,6 +8,7 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.activation import Activation
+from inspector.ops.base import widened
 from inspector.ops.marks import Marks, along, only
 from inspector.ops.moving import with_dim
 from inspector.ops.unary import SameShape
@@ -28,6 +29,7 @@ class Standardization(SameShape):
     activation: Activation = Activation.NONE
 
     def forward(self, x: Array, gain: Array | None = None, shift: Array | None = None) -> Array:
+        dtype, x = x.dtype, widened(x)
         if self.centres:
             x = x - x.mean(self.axes, keepdims=True)
         result = x / np.sqrt(np.square(x).mean(self.axes, keepdims=True) + self.epsilon)
@@ -35,7 +37,7 @@ class Standardization(SameShape):
             result *= self._lined_up(gain, x.ndim)
         if shift is not None:
             result += self._lined_up(shift, x.ndim)
-        return self.activation.apply(result)
+        return self.activation.apply(result).astype(dtype, copy=False)
 
     def _lined_up(self, parameter: Array, rank: int) -> Array:
         if self.parameter_axis is None:

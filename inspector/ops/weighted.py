@@ -96,6 +96,8 @@ class Weighted(Op):
         return self._float_layer(x.dtype, x.shape, weights, bias, sizing)(x)
 
     def prepare(self, site: Site) -> Kernel:
+        if not site.typed:
+            return self.forward
         x, weights = site.input(self.slots[0]), site.input(self.slots[1])
         integer_weights = weights.type_name in _INTEGER_WEIGHTS and weights.quantization is not None
         alike = x.dtype.kind == weights.dtype.kind and x.dtype == site.output().dtype
@@ -128,7 +130,7 @@ class Weighted(Op):
         self, dtype: Any, shape: Shape, weights: Array, bias: Array | None, sizing: Array | None
     ) -> Callable[[Array], Array]:
         # BLAS has no half precision.
-        working = np.promote_types(dtype, np.float32) if dtype.kind == "f" else dtype
+        working = np.promote_types(dtype, np.float32) if dtype.kind in "fV" else dtype
         summation = self.summation(weights.astype(working, copy=False), shape, sizing)
         finish = self._finisher(summation, bias, working)
         return lambda x: finish(summation.of(x, 0)).astype(dtype, copy=False)

@@ -1,6 +1,7 @@
 """A window that slides over the spatial axes: the geometry of convolutions and pools."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import mul
@@ -13,6 +14,7 @@ from inspector.ir import Array, Shape
 
 Pads = tuple[tuple[int, int], ...]
 
+_PADDINGS = ("SAME", "SAME_LOWER", "VALID")
 _FILL_WHOLE_BELOW = 1 << 15
 _AXIS_LABELS = {1: "w", 2: "h,w", 3: "d,h,w"}
 _PAD_LABELS = {1: "l,r", 2: "t,b,l,r", 3: "front,back,t,b,l,r"}
@@ -23,12 +25,14 @@ class Window:
     strides: Shape
     dilations: Shape
     padding: str | Pads
-    """SAME (an odd cell goes at the end), VALID, or the cells before and after each axis."""
+    """SAME (an odd cell goes at the end), SAME_LOWER, VALID, or the cells around each axis."""
+    rounds_up: bool = False
+    """A last position may hang over the padding, if it starts on the input or before it."""
 
     def __post_init__(self) -> None:
         if min(*self.strides, *self.dilations) < 1:
             raise ModelError(f"strides {self.strides} or dilations {self.dilations} are below 1")
-        if not isinstance(self.padding, tuple) and self.padding not in ("SAME", "VALID"):
+        if not isinstance(self.padding, tuple) and self.padding not in _PADDINGS:
             raise ModelError(f"the padding {self.padding} is not known")
 
     def spans(self, size: Shape) -> Shape:
@@ -44,13 +48,31 @@ class Window:
             max((-(-dim // stride) - 1) * stride + span - dim, 0)
             for dim, stride, span in zip(dims, self.strides, self.spans(size), strict=True)
         ]
-        return tuple((total // 2, total - total // 2) for total in totals)
+        return self.shared_out(totals)
+
+    def shared_out(self, totals: Sequence[int]) -> Pads:
+        """Each axis's padding, in halves."""
+        order = -1 if self.padding == "SAME_LOWER" else 1
+        halves = ((total // 2, total - total // 2)[::order] for total in totals)
+        return tuple((before, after) for before, after in halves)
+
+    def _overhanging(self, dims: Shape, size: Shape, pads: Pads) -> Pads:
+        widened = []
+        for dim, span, stride, (before, after) in zip(
+            dims, self.spans(size), self.strides, pads, strict=True
+        ):
+            start = -((span - dim - before - after) // stride) * stride
+            reaches = 0 <= start < dim + before
+            widened.append((before, start + span - dim - before if reaches else after))
+        return tuple(widened)
 
     def place(self, dims: Shape, size: Shape) -> "Placement":
         """The window's positions over an input whose spatial dims are `dims`."""
         if min(size) < 1:
             raise ModelError(f"a window of size {size} has no cells")
         pads = self.pads(dims, size)
+        if self.rounds_up:
+            pads = self._overhanging(dims, size, pads)
         padded = tuple(dim + sum(pair) for dim, pair in zip(dims, pads, strict=True))
         output = tuple(
             max((dim - span) // stride + 1, 0)
@@ -94,7 +116,7 @@ class Window:
         steady = all(
             known or stride == 1 for known, stride in zip(fixed, self.strides, strict=True)
         )
-        if len(size) != len(dims) or (self.padding == "SAME" and not steady):
+        if len(size) != len(dims) or (self.padding in ("SAME", "SAME_LOWER") and not steady):
             return None
         return self.pads(
             tuple(d if known else 1 for d, known in zip(dims, fixed, strict=True)), size
@@ -110,6 +132,11 @@ class Placement:
     pads: Pads
     padded: Shape
     output: Shape
+
+    @property
+    def dims(self) -> Shape:
+        """The input's."""
+        return tuple(dim - sum(pair) for dim, pair in zip(self.padded, self.pads, strict=True))
 
     @cached_property
     def interior(self) -> tuple[slice, ...]:

@@ -32,6 +32,14 @@ class WorkedLayer:
         total, formula = self._sum(inputs, self._weights(wide))
         self._finish(self.sheet.step("sum of products", formula, total))
 
+    def centred(self, x: Array, weights: Array) -> int:
+        """The sum alone, given the inputs and weights less their zero points."""
+        inputs = self._inputs(x[self.x_at], "− zero point")
+        steps = weights[self.weights_at].astype(np.int64)
+        factor = self._weights(np.int64)._replace(values=steps, change="− zero point")
+        total, formula = self._sum(inputs, factor)
+        return self.sheet.step("sum of products", formula, total)
+
     def hybrid(self) -> None:
         op, sheet = self.op, self.sheet
         steps, scales = op.quantize_input(self.x, self.sums_shape)

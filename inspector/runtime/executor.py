@@ -204,7 +204,7 @@ def _as_stored(tensor: Tensor, result: Any) -> Array:
     array = np.asarray(result)
     if array.dtype != tensor.dtype and tensor.type_name != UNKNOWN_TYPE:
         # A wider float or integer is narrowed; a float never becomes an integer unnoticed.
-        kinds = {array.dtype.kind, tensor.dtype.kind}
+        kinds = {"f" if "float" in each.name else each.kind for each in (array.dtype, tensor.dtype)}
         if len(kinds) > 1 and kinds != {"i", "u"}:
             raise UnsupportedError(f"it gives {array.dtype}, but the file says {tensor.type_name}")
         array = array.astype(tensor.dtype)

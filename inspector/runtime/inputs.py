@@ -152,6 +152,10 @@ class Feeder:
                 raise InputError(f"{refusal} is not text.")
             texts = [item.encode() if isinstance(item, str) else bytes(item) for item in items.flat]
             return np.array(texts, object).reshape(items.shape)
+        if tensor.type_name in ("sequence", "optional", "map"):
+            raise InputError(
+                f"{tensor.label!r} is of type {tensor.type_name}, which cannot be fed."
+            )
         try:
             array = np.array(value, order="C")
         except (ValueError, TypeError, RuntimeError) as error:

@@ -76,6 +76,7 @@ class Plan:
 
 
 def plan_for(model: Model, graph: int, arithmetic: Arithmetic) -> Plan:
+    arithmetic = dialect_of(model).arithmetic or arithmetic
     plans: dict[tuple[int, Arithmetic], Plan] = model.derived("plans", dict)
     plan = plans.get((graph, arithmetic))
     if plan is None or plan.revision != registry.revision:

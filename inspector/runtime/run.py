@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from inspector.dialects import dialect_of
 from inspector.display.progress import Progress
 from inspector.errors import InputError, InspectorError, RunInterrupted
 from inspector.ir import Array, Model, Node, Signature, Tensor, read_only
@@ -37,15 +38,12 @@ def run(
 ) -> AnyTrace:
     """See `inspector.Model.run`."""
     entry = entry_point(model, signature)
-    if arithmetic not in tuple(Arithmetic):
-        raise InputError(
-            f"arithmetic is {' or '.join(map(repr, map(str, Arithmetic)))}, not {arithmetic!r}."
-        )
+    rounding = _arithmetic(model, arithmetic)
     feeder = Feeder(model, scaling, resize)
     arrays = feeder.inputs(entry, inputs)
     stop = None if until is None else _stop_node(model, until)
     settings = Settings(
-        Arithmetic(arithmetic),
+        rounding,
         stop,
         None if keep is None else _kept(model, entry, keep, stop),
         feeder.replacements(replace or {}),
@@ -63,6 +61,15 @@ def rerun(trace: AnyTrace, replacements: Mapping[Any, Any]) -> AnyTrace:
     blank = replace(trace, settings=settings, notes=(*trace.notes, *feeder.notes))
     arrays = [trace[tensor] for tensor in trace.model.graphs[trace.entry.graph].inputs]
     return _execute(blank, arrays, True, trace.frames[0].values)
+
+
+def _arithmetic(model: Model, name: str) -> Arithmetic:
+    own = dialect_of(model).arithmetic
+    choices = [own] if own else [Arithmetic.LITERT, Arithmetic.TFLITE_MICRO]
+    if name not in (*choices, Arithmetic.LITERT):  # The default stands for a format's own.
+        listed = " or ".join(repr(choice.value) for choice in choices)
+        raise InputError(f"arithmetic is {listed}, not {name!r}.")
+    return own or Arithmetic(name)
 
 
 def entry_point(model: Model, signature: str | None) -> Signature:

@@ -1,0 +1,174 @@
+"""The shared layers, with the further options and results that ONNX gives them."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from inspector.ir import Array, Node, Shape
+from inspector.ops import softmax
+from inspector.ops.base import Op, widened
+from inspector.ops.batch_statistics import BatchNormalization, moments
+from inspector.ops.convolution import TransposedConvolution
+from inspector.ops.moving import with_dim
+from inspector.ops.pool import MaxPool
+from inspector.ops.standardization import Standardization
+from inspector.ops.unary import SameShape
+from inspector.ops.window import Pads
+from inspector.ops.worksheet import Worksheet
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExtendedTransposedConvolution(TransposedConvolution):
+    extra: Shape
+    """Cells added at the end of each axis."""
+    output: Shape | None
+    """The output's spatial dims, if they are given; the pads then follow from them."""
+
+    def output_dims(self, dims: Shape, size: Shape, sizing: Array | None) -> tuple[Shape, Pads]:
+        window = self.window
+        steps = zip(dims, window.strides, window.spans(size), self.extra, strict=True)
+        full = [(dim - 1) * stride + span + extra for dim, stride, span, extra in steps]
+        same = window.padding in ("SAME", "SAME_LOWER")
+        if self.output is None and not same:
+            pads = window.pads(dims, size)
+            return tuple(dim - sum(pair) for dim, pair in zip(full, pads, strict=True)), pads
+        output = self.output or tuple(np.multiply(dims, window.strides).tolist())
+        totals = [max(dim - wanted, 0) for dim, wanted in zip(full, output, strict=True)]
+        return output, (window if same else replace(window, padding="SAME_LOWER")).shared_out(
+            totals
+        )
+
+    def arguments(self, node: Node) -> dict[str, str]:
+        size, dims = self._filter_size(node), self._declared_dims(node.input(0))
+        pads = None
+        if self.output is None and len(size) == len(self.extra):
+            pads = self.output_dims((1,) * len(size), size, None)[1]  # The same for any input.
+        elif len(dims) == len(size) and all(isinstance(dim, int) and dim >= 0 for dim in dims):
+            pads = self.output_dims(tuple(map(int, dims)), size, None)[1]
+        return self.window.arguments(size, pads, dilates=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaxPoolWithIndices(MaxPool):
+    """Also gives where in the flattened input each window's first largest value is."""
+
+    column_major: bool
+
+    def forward(self, x: Array) -> Any:
+        largest, dims = super().forward(x), x.shape[2:]
+        places = np.arange(math.prod(dims)).reshape(dims, order="F" if self.column_major else "C")
+        taps, indices = self._taps(x.shape), np.zeros(largest.shape, np.int64)
+        for cell in reversed(list(np.ndindex(*self.size))):
+            at: Any = np.ix_(*(line[:, offset] for line, offset in zip(taps, cell, strict=True)))
+            inside = np.min(np.broadcast_arrays(*at), axis=0) >= 0
+            np.copyto(indices, places[at], where=inside & (x[(..., *at)] == largest))
+        planes = np.arange(math.prod(x.shape[:2])).reshape(*x.shape[:2], *[1] * len(dims))
+        return largest, indices + planes * places.size
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return super().shapes(*inputs) * 2
+
+    def explain(self, sheet: Worksheet) -> None:
+        if sheet.output_slot == 0:
+            super().explain(sheet)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandardizationWithStatistics(Standardization):
+    """Also gives the mean, and one over the standard deviation."""
+
+    outputs: int
+
+    def forward(self, x: Array, *parameters: Array | None) -> Any:
+        mean, variance = moments(widened(x), self.axes)
+        results = super().forward(x, *parameters), mean, 1 / np.sqrt(variance + self.epsilon)
+        return results[: self.outputs]
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        shape = reduced = inputs[0].shape
+        for axis in self.axes:
+            reduced = with_dim(reduced, axis, 1)
+        return [shape, reduced, reduced][: self.outputs]
+
+    def explain(self, sheet: Worksheet) -> None:
+        if sheet.output_slot == 0:
+            super().explain(sheet)
+
+
+@dataclass(frozen=True)
+class GroupStandardization(SameShape):
+    """The gain and the shift are for each channel; before opset 21, for each group."""
+
+    groups: int
+    epsilon: float
+
+    def forward(self, x: Array, gain: Array, shift: Array) -> Array:
+        grouped = x.reshape(len(x), self.groups, x.shape[1] // self.groups, math.prod(x.shape[2:]))
+        parameters = (each.reshape(self.groups, -1, 1) for each in (gain, shift))
+        return Standardization((2, 3), self.epsilon).forward(grouped, *parameters).reshape(x.shape)
+
+
+@dataclass(frozen=True)
+class SkipStandardization(Op):
+    """Adds a skip input and a bias first. The fourth result is that sum."""
+
+    layer: StandardizationWithStatistics
+    outputs: int
+
+    def forward(self, x: Array, skip: Array, gain: Array, *rest: Array | None) -> Any:
+        shift, bias = (*[None] * (not self.layer.centres), *rest, None, None)[:2]
+        total = x + skip if bias is None else x + skip + bias
+        return (*self.layer.forward(total, gain, shift), total)[: self.outputs]
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return [*self.layer.shapes(*inputs), inputs[0].shape][: self.outputs]
+
+
+@dataclass(frozen=True)
+class MeasuringBatchNormalization(Op):
+    """By the batch's own statistics. Also gives the stored ones, moved toward them."""
+
+    layer: BatchNormalization
+    outputs: int
+
+    def forward(self, *inputs: Array) -> tuple[Array, ...]:
+        return tuple(self.layer.training(*inputs))[: self.outputs]
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return [inputs[slot].shape for slot in (0, *self.layer.statistic_inputs)][: self.outputs]
+
+
+class Softmax(softmax.Softmax):
+    """In 16-bit floats, each step is rounded, as in the standard's own definition."""
+
+    def forward(self, logits: Array) -> Array:
+        if logits.dtype.itemsize > 2:
+            return super().forward(logits)
+        exps = np.exp(logits - logits.max(self.axis, keepdims=True, initial=-np.inf))
+        return exps / widened(exps).sum(self.axis, keepdims=True).astype(exps.dtype)
+
+
+@dataclass(frozen=True)
+class OverTrailingAxes(SameShape):
+    """Before opset 13, the softmax family takes all the axes from `axis` on as one."""
+
+    op: Op
+    axis: int
+
+    def forward(self, x: Array) -> Array:
+        rows = x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
+        return self.op.forward(rows).reshape(x.shape)
+
+
+@dataclass(frozen=True)
+class DividedByNorm(SameShape):
+    """A line whose norm is zero stays zero."""
+
+    axis: int
+    power: int
+
+    def forward(self, x: Array) -> Array:
+        norm = np.linalg.norm(x, self.power, self.axis, keepdims=True)
+        return x / np.where(norm == 0, 1, norm)

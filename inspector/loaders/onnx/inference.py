@@ -1,0 +1,77 @@
+"""Types and dims for a model's values, from the library's inference."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import onnx
+
+# The library knows nothing of ONNX Runtime's own ops. For inference alone, each is swapped for a
+# standard op that gives the same type and shape from the inputs in these slots.
+_STAND_INS: dict[str, tuple[str, Any]] = {
+    "FusedConv": ("Conv", (0, 1)),
+    "FusedGemm": ("Gemm", (0, 1)),
+    "QGemm": ("Gemm", (0, 3)),
+    "QLinearAdd": ("Add", (0, 3)),
+    "QLinearMul": ("Mul", (0, 3)),
+    "QLinearGlobalAveragePool": ("GlobalAveragePool", (0,)),
+    "QLinearAveragePool": ("AveragePool", (0,)),
+    "QLinearConcat": ("Concat", slice(2, None, 3)),
+    "QLinearWhere": ("Where", (0, 1, 4)),
+    "DynamicQuantizeMatMul": ("MatMul", (0, 1)),
+    "DynamicQuantizeLSTM": ("LSTM", (0, 1, 2)),
+    "QuantizeLinear": ("QuantizeLinear", slice(None)),
+    "DequantizeLinear": ("DequantizeLinear", slice(None)),
+} | dict.fromkeys(
+    """Gelu FastGelu BiasGelu QuickGelu QLinearSigmoid QLinearLeakyRelu QLinearSoftmax
+    SkipLayerNormalization SkipSimplifiedLayerNormalization SimplifiedLayerNormalization""".split(),
+    ("Identity", (0,)),
+)
+RUNTIME_DOMAIN = "com.microsoft"
+
+
+def inferred(model: onnx.ModelProto) -> onnx.GraphProto:
+    """The main graph with a type on every value that the library can work out."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    for graph in _graphs(copy.graph):
+        for value in (*graph.input, *graph.output, *graph.value_info):
+            for dim in value.type.tensor_type.shape.dim:
+                if dim.dim_value < 0:  # Some exporters' mark for a dynamic dim, taken for a size.
+                    dim.Clear()
+    # A model that contradicts itself still opens, with the types that it declares.
+    with suppress(onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        copy = onnx.shape_inference.infer_shapes(copy)
+    return copy.graph
+
+
+def _graphs(main: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """Each graph, with its stand-ins in place."""
+    pending = [main]
+    while pending:
+        graph = pending.pop()
+        for node in graph.node:
+            op = node.op_type
+            if op in ("If", "Loop", "Scan", "SequenceMap"):
+                pending += [each.g for each in node.attribute if each.HasField("g")]
+            elif op in _STAND_INS and (node.domain == RUNTIME_DOMAIN or not onnx.defs.has(op)):
+                _stand_in(node)
+        yield graph
+
+
+def _stand_in(node: onnx.NodeProto) -> None:
+    op, slots = _STAND_INS[node.op_type]
+    if node.domain not in ("", RUNTIME_DOMAIN) or any(
+        each.name == "channels_last" and each.i for each in node.attribute
+    ):
+        return
+    inputs = list(node.input)
+    if node.op_type == "QGemm" and not any(inputs[7:]):
+        return  # Its result is float then.
+    picked = (
+        inputs[slots] if isinstance(slots, slice) else [x for s in slots for x in inputs[s : s + 1]]
+    )
+    node.op_type, node.domain = op, ""
+    node.input[:] = picked
+    if op == "Identity":
+        del node.output[1:]

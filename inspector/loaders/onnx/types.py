@@ -1,0 +1,76 @@
+"""ONNX's types, as the fields of a tensor."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+
+from inspector.ir import Dim, Tensor
+from inspector.ir.formats import UNKNOWN_TYPE
+
+_OBJECT = np.dtype(object)
+
+
+class ValueType(NamedTuple):
+    dtype: np.dtype[Any] = _OBJECT
+    name: str = UNKNOWN_TYPE
+    dims: tuple[Dim, ...] | None = None
+
+    def tensor(self, graph: int, index: int, name: str, **more: Any) -> Tensor:
+        return Tensor(
+            graph, index, name, dtype=self.dtype, type_name=self.name, **shaped(self.dims), **more
+        )
+
+
+def shaped(dims: tuple[Dim, ...] | None) -> dict[str, Any]:
+    """The fields that give a tensor these dims; None is an unknown rank."""
+    shape = tuple(dim if isinstance(dim, int) else -1 for dim in dims or ())
+    signature = dims if -1 in shape else None
+    return {"shape": shape, "shape_signature": signature, "has_rank": dims is not None}
+
+
+def dims_of(tensor: Tensor) -> tuple[Dim, ...] | None:
+    return (tensor.shape_signature or tensor.shape) if tensor.has_rank else None
+
+
+def type_of(tensor: Tensor) -> ValueType:
+    return ValueType(tensor.dtype, tensor.type_name, dims_of(tensor))
+
+
+@cache
+def element_type(code: int) -> tuple[np.dtype[Any], str]:
+    """The dtype and its name, for one of ONNX's type codes."""
+    if code == onnx.TensorProto.STRING:
+        return _OBJECT, "string"
+    if code not in onnx.helper.get_all_tensor_dtypes():
+        return _OBJECT, UNKNOWN_TYPE
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(code))
+    return dtype, dtype.name
+
+
+def read_type(proto: onnx.TypeProto) -> ValueType:
+    kind = proto.WhichOneof("value")
+    if kind not in ("tensor_type", "sparse_tensor_type"):
+        return ValueType(name=kind.removesuffix("_type") if kind else UNKNOWN_TYPE)
+    described = getattr(proto, kind)
+    dims = tuple(map(_dim, described.shape.dim)) if described.HasField("shape") else None
+    return ValueType(*element_type(described.elem_type), dims)
+
+
+def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value"):
+        return max(dim.dim_value, -1)
+    # The library names each dim that it cannot work out.
+    nameless = dim.dim_param in ("", "?") or dim.dim_param.startswith("unk__")
+    return -1 if nameless else dim.dim_param
+
+
+def write_type(tensor: Tensor | None) -> onnx.TypeProto:
+    if tensor is None or (tensor.dtype == object and tensor.type_name != "string"):
+        return onnx.TypeProto()
+    dims = dims_of(tensor)
+    return onnx.helper.make_tensor_type_proto(
+        onnx.helper.np_dtype_to_tensor_dtype(tensor.dtype),
+        None if dims is None else [None if dim == -1 else dim for dim in dims],
+    )

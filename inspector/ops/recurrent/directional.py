@@ -1,0 +1,148 @@
+"""Recurrent layers whose operands and results have an axis for the direction."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from inspector.ir import Array, Shape
+from inspector.ops.base import Kernel, Op, Product, Site, reserve, while_unchanged
+from inspector.ops.moving import in_range
+from inspector.ops.recurrent.cells import LstmCell, LstmGates, Matrix, RnnCell, Squash
+from inspector.ops.recurrent.gru import GruCell
+from inspector.ops.recurrent.sequence import Cell, State, scan
+
+_OPERANDS = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Directional(Op):
+    """Operands: the sequence, weights, recurrent weights, biases, lengths, states, peepholes.
+
+    Results: every step's output, then the last states.
+    """
+
+    reversals: tuple[bool, ...]
+    """For each direction, whether it runs backward."""
+    activations: tuple[tuple[Squash, ...], ...]
+    """For each direction."""
+    batch_first: bool = False
+    outputs: int = 1
+
+    state_parts: ClassVar[int] = 1
+
+    def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
+        """From one direction's weights, recurrent weights, two biases and peepholes."""
+        raise NotImplementedError
+
+    def _cells(self, across: Array, recurrent: Array, biases: Any, peepholes: Any) -> list[Cell]:
+        if biases is None:
+            biases = np.zeros((len(across), 2 * across.shape[1]), across.dtype)
+        parts = [across, recurrent, *np.split(biases, 2, axis=1)]
+        parts += [] if peepholes is None else [peepholes]
+        return [self.cell(*each) for each in zip(self.activations, *parts, strict=True)]
+
+    def forward(self, *inputs: Array | None) -> tuple[Array, ...]:
+        return self._run(self._cells, inputs)
+
+    def prepare(self, site: Site) -> Kernel:
+        cells = while_unchanged(self._cells)
+        return lambda *inputs: self._run(cells, inputs)
+
+    def _run(self, cells_of: Any, inputs: Sequence[Any]) -> tuple[Array, ...]:
+        padded: list[Any] = [*inputs, *[None] * _OPERANDS]
+        x, across, recurrent, biases, lengths, *rest = padded
+        order = (1, 0, 2) if self.batch_first else (0, 1, 2)
+        x = x.transpose(order)
+        reserve((*x.shape[:2], *across.shape[:2]), x.dtype)
+        zeros = np.zeros((len(across), x.shape[1], recurrent.shape[2]), x.dtype)
+        starts = [zeros if part is None else part.transpose(order) for part in rest[:2]]
+        cells = cells_of(across, recurrent, biases, rest[2])
+        passes = [
+            _along(cell, x, tuple(part[at] for part in starts[: self.state_parts]), lengths, back)
+            for at, (cell, back) in enumerate(zip(cells, self.reversals, strict=True))
+        ]
+        steps, *states = (np.stack(parts) for parts in zip(*passes, strict=True))
+        steps = steps.transpose((2, 1, 0, 3) if self.batch_first else (1, 0, 2, 3))
+        return (steps, *(part.transpose(order) for part in states))[: self.outputs]
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        first, second, _ = inputs[0].shape
+        directions, _, units = inputs[2].shape
+        if self.batch_first:
+            steps, state = (first, second, directions, units), (first, directions, units)
+        else:
+            steps, state = (first, directions, second, units), (directions, second, units)
+        return [steps, state, state][: self.outputs]
+
+    def macs(self, inputs: Sequence[Any], outputs: Sequence[Shape]) -> list[Product]:
+        steps, batch = inputs[0][1::-1] if self.batch_first else inputs[0][:2]
+        return [
+            {"steps": steps, "batch": batch, part: math.prod(shape)}
+            for part, shape in zip(("input weights", "recurrent weights"), inputs[1:3], strict=True)
+        ]
+
+
+def _along(cell: Cell, x: Array, state: State, lengths: Array | None, reverse: bool) -> State:
+    """The outputs, then the last state. Past its length, a sequence's outputs are zero."""
+    projected = cell.project(x)
+    if lengths is None:
+        outputs, last = scan(cell, projected, state, reverse)
+        return outputs, *last
+    outputs = np.zeros((len(x), *state[0].shape), x.dtype)
+    last = tuple(map(np.zeros_like, state))
+    for length in set(in_range(lengths, len(x) + 1).tolist()) - {0}:
+        rows = lengths == length
+        start = tuple(part[rows] for part in state)
+        outputs[:length, rows], ends = scan(cell, projected[:length, rows], start, reverse)
+        for part, end in zip(last, ends, strict=True):
+            part[rows] = end
+    return outputs, *last
+
+
+class DirectionalRnn(Directional):
+    def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
+        across, recurrent, bias, recurrent_bias = weights
+        return RnnCell(
+            input=Matrix(across),
+            recurrent=Matrix(recurrent),
+            bias=bias + recurrent_bias,
+            activation=squashes[0],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DirectionalGru(Directional):
+    resets_after: bool
+
+    def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
+        across, recurrent, bias, recurrent_bias = weights
+        return GruCell(
+            input=Matrix(across),
+            recurrent=Matrix(recurrent),
+            bias=bias,
+            recurrent_bias=recurrent_bias,
+            gate_activation=squashes[0],
+            activation=squashes[1],
+            resets_after=self.resets_after,
+        )
+
+
+class DirectionalLstm(Directional):
+    """Its gates are stacked as input, output, forget, candidate."""
+
+    state_parts = 2
+
+    def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
+        across, recurrent, bias, recurrent_bias = (
+            part.reshape(4, -1)[[0, 2, 3, 1]].reshape(part.shape) for part in weights[:4]
+        )
+        peepholes = weights[4].reshape(3, -1)[[0, 2, 0, 1]] if weights[4:] else None
+        return LstmCell(
+            input=Matrix(across),
+            recurrent=Matrix(recurrent),
+            bias=bias + recurrent_bias,
+            gates=LstmGates(squashes[1], squashes[0], peepholes=peepholes),
+        )

@@ -10,9 +10,10 @@ from functools import cache, partial
 import numpy as np
 
 from inspector.dialects import dialect_of
-from inspector.errors import InputError, InspectorError, ModelError
-from inspector.ir import Array, Graph, Model, Named, Node, Shape, Tensor
-from inspector.ops.base import Op, Operand, Site, as_tuple
+from inspector.errors import InputError, InspectorError, ModelError, UnsupportedError
+from inspector.ir import Array, Dim, Graph, Model, Named, Shape, Tensor
+from inspector.ir.formats import UNKNOWN_TYPE
+from inspector.ops.base import Arithmetic, Op, Operand, Site, as_tuple
 
 Shapes = Mapping[str | int, Sequence[int]] | Sequence[Sequence[int]] | Sequence[int]
 
@@ -41,18 +42,22 @@ def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> d
         try:
             with np.errstate(all="ignore"):
                 shapes = op.shapes(*operands)
+        except UnsupportedError:
+            continue
         except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             dims = [operand and operand.shape for operand in operands]
             raise ModelError(f"{node.label} cannot take the shapes {dims}: {error}") from error
         if shapes is not None:
-            values = _small_values(op, node, operands, shapes)
+            values = _small_values(
+                op, Site(node, dialect.arithmetic or Arithmetic.LITERT), operands, shapes
+            )
             for tensor, shape, value in zip(node.outputs, shapes, values, strict=False):
                 known[tensor] = Operand(tuple(map(int, shape)), tensor.dtype, value)
     return {tensor: operand.shape for tensor, operand in known.items()}
 
 
 def _small_values(
-    op: Op, node: Node, operands: list[Operand | None], shapes: list[Shape]
+    op: Op, site: Site, operands: list[Operand | None], shapes: list[Shape]
 ) -> list[Callable[[], Array] | None]:
     def available(operand: Operand | None) -> bool:
         if operand is None or op.reads_only_shapes:
@@ -65,9 +70,9 @@ def _small_values(
     small = all(math.prod(shape) <= _SHAPE_LIKE for shape in shapes)
     if small and not op.uses_context and all(map(available, operands)):
         with suppress(InspectorError, ValueError, LookupError), np.errstate(all="ignore"):
-            results = as_tuple(op.prepare(Site(node))(*map(value, operands)))
-            pairs = zip(results, node.outputs, strict=False)
-            return [np.asarray(result, tensor.dtype).view for result, tensor in pairs]
+            results = as_tuple(op.prepare(site)(*map(value, operands)))
+            types = (None if t.type_name == UNKNOWN_TYPE else t.dtype for t in site.node.outputs)
+            return [np.asarray(*pair).view for pair in zip(results, types, strict=False)]
     return [None] * len(shapes)
 
 
@@ -94,40 +99,63 @@ def with_shapes(model: Model, shapes: Shapes) -> Model:
         if not still_open.isdisjoint(node.inputs):
             still_open.update(node.outputs)
 
+    sizes = _named_sizes(given)
+
     @cache
     def resized(tensor: Tensor) -> Tensor:
         if tensor.graph or tensor not in inferred:
-            return tensor
+            return tensor if tensor.size is not None else _with_sizes(tensor, sizes)
         signature = tensor.shape_signature if tensor in still_open else None
         return replace(tensor, shape=inferred[tensor], shape_signature=signature, has_rank=True)
 
     def ends(kind: str, named: Named[Tensor]) -> Named[Tensor]:
         return Named(kind, ((name, resized(tensor)) for name, tensor in named.items()))
 
-    nodes = tuple(
-        replace(
-            node,
-            inputs=tuple(tensor and resized(tensor) for tensor in node.inputs),
-            outputs=tuple(map(resized, node.outputs)),
-            intermediates=tuple(map(resized, node.intermediates)),
+    def copied(graph: Graph) -> Graph:
+        nodes = tuple(
+            replace(
+                node,
+                inputs=tuple(tensor and resized(tensor) for tensor in node.inputs),
+                outputs=tuple(map(resized, node.outputs)),
+                intermediates=tuple(map(resized, node.intermediates)),
+            )
+            for node in graph.nodes
         )
-        for node in graph.nodes
-    )
-    tensors = tuple(map(resized, graph.tensors))
-    main = Graph(
-        0, graph.name, tensors, nodes, ends("input", graph.inputs), ends("output", graph.outputs)
-    )
+        inputs, outputs = ends("input", graph.inputs), ends("output", graph.outputs)
+        return Graph(
+            graph.index, graph.name, tuple(map(resized, graph.tensors)), nodes, inputs, outputs
+        )
+
     training = replace(model.training, labels=tuple(map(resized, model.training.labels)))
     signatures = (
         (s.name, replace(s, inputs=ends("input", s.inputs), outputs=ends("output", s.outputs)))
         for s in model.signatures
     )
-    return replace(
+    fixed = replace(
         model,
-        graphs=(main, *model.graphs[1:]),
+        graphs=tuple(map(copied, model.graphs)),
         signatures=Named("signature", signatures),
         training=training,
     )
+    return dialect_of(model).refine(fixed)
+
+
+def _named_sizes(given: Mapping[Tensor, Shape]) -> dict[Dim, int]:
+    """What each named dim of the inputs comes to, unless they give it two sizes."""
+    found: dict[Dim, set[int]] = {}
+    for tensor, shape in given.items():
+        for dim, size in zip(tensor.shape_signature or (), shape, strict=False):
+            found.setdefault(dim, set()).add(size)
+    return {dim: min(s) for dim, s in found.items() if isinstance(dim, str) and len(s) == 1}
+
+
+def _with_sizes(tensor: Tensor, sizes: Mapping[Dim, int]) -> Tensor:
+    """Always a copy, which the dialect may refine."""
+    dims = tuple(sizes.get(dim, dim) for dim in tensor.shape_signature or ())
+    if dims == (tensor.shape_signature or ()):
+        return replace(tensor)
+    shape = tuple(dim if isinstance(dim, int) else -1 for dim in dims)
+    return replace(tensor, shape=shape, shape_signature=dims if -1 in shape else None)
 
 
 def _by_input(model: Model, shapes: Shapes) -> dict[Tensor, Shape]:

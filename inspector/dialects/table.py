@@ -62,6 +62,8 @@ class Dialect:
     """The common summary label for an attribute. An op's own `arguments` win over these."""
     complete: Callable[[Model], Model] = lambda model: model
     """Adds to a freshly read model what its file leaves to the ops, such as dims."""
+    refine: Callable[[Model], Model] = lambda model: model
+    """Fills in what it can of the shapes that stay open once the inputs' are fixed."""
     arithmetic: Arithmetic | None = None
     """Given if the format has just one, so that a run has no choice."""
     function: Operator | None = None

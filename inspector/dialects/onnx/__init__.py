@@ -30,6 +30,7 @@ DIALECT = Dialect(
         "blocksize": "block_size",
     },
     complete=with_symbolic_dims,
+    refine=with_symbolic_dims,
     arithmetic=Arithmetic.ONNX,
     function=control.FUNCTION,
 )

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from inspector.dialects import dialect_of
-from inspector.dialects.onnx.symbolic_rules import RULES, SOME_SIZE, Dims, Known, broadcast
-from inspector.dialects.table import Dialect
+from inspector.dialects.onnx.symbolic_rules import RULES, SHORT, SOME_SIZE, Dims, Known, broadcast
 from inspector.errors import InspectorError
 from inspector.ir import Array, Graph, Model, Node, Tensor
 from inspector.loaders.onnx.types import dims_of, shaped
@@ -21,18 +20,15 @@ from inspector.ops.base import Op
 from inspector.ops.moving import Rearrangement
 from inspector.ops.unary import SameShape
 
-_SHORT = 32
 # Whatever goes wrong here, the dims just stay as they were; a run reports the cause.
 _FAILURES = (InspectorError, ValueError, LookupError, TypeError, ArithmeticError, AssertionError)
 
 
 def with_symbolic_dims(model: Model) -> Model:
     """It changes tensors that have not been handed out yet."""
-    dialect = dialect_of(model)
-    values: dict[Tensor, Array | None] = {}
-    for graph in model.graphs:  # A graph comes after the one that calls it.
-        if any(_is_open(tensor) for tensor in graph.tensors):
-            _Pass(model, dialect, values).over(graph)
+    if any(_is_open(tensor) for graph in model.graphs for tensor in graph.tensors):
+        with np.errstate(all="ignore"):
+            _Pass(model).over(model.graphs[0])
     return model
 
 
@@ -42,20 +38,20 @@ def _is_open(tensor: Tensor) -> bool:
 
 def _is_short(tensor: Tensor) -> bool:
     size = tensor.size
-    return tensor.dtype.kind in "ib" and (size is None or size <= _SHORT)
+    return tensor.dtype.kind in "ib" and (size is None or size <= SHORT)
 
 
 class _Pass:
-    def __init__(self, model: Model, dialect: Dialect, values: dict[Tensor, Array | None]) -> None:
+    def __init__(self, model: Model) -> None:
         self._model = model
-        self._dialect = dialect
-        self._values = values
+        self._dialect = dialect_of(model)
+        self._values: dict[Tensor, Array | None] = {}
         """An element is a number, a dim's name, or None if nothing is known of it."""
 
     def over(self, graph: Graph) -> None:
         for node in graph.nodes:
             if node.subgraphs:
-                self._hand_down(node)
+                self._call(node)
             elif node.inputs and any(_is_open(t) or _is_short(t) for t in node.outputs):
                 try:
                     self._node(node, self._dialect.bind(node))
@@ -65,7 +61,7 @@ class _Pass:
     def _node(self, node: Node, op: Op) -> None:
         first = node.outputs[0]
         if _is_short(first) and (value := self._result(node, op)) is not None:
-            if value.size <= _SHORT:
+            if value.size <= SHORT:
                 self._values[first] = value
             _refine(first, value.shape)
         elif any(map(_is_open, node.outputs)):
@@ -73,20 +69,32 @@ class _Pass:
             for tensor, dims in zip(node.outputs, _dims(node, op, operands), strict=False):
                 _refine(tensor, dims)
 
-    def _hand_down(self, node: Node) -> None:
-        """What a graph takes from its caller, it takes with its dims."""
-        for at, index in enumerate(node.subgraphs):
+    def _call(self, node: Node) -> None:
+        """A graph takes its caller's dims, and a function or a branch gives its own back."""
+        graphs = [self._model.graphs[index] for index in node.subgraphs]
+        for at, graph in enumerate(graphs):
             slots = node.captures[at] if node.captures else range(len(node.inputs))
             given = [tensor for slot in slots if (tensor := node.inputs[slot])]
-            taken = self._model.graphs[index].inputs
-            for outer, inner in zip(reversed(given), reversed(taken), strict=False):
+            for outer, inner in zip(reversed(given), reversed(graph.inputs), strict=False):
                 _refine(inner, dims_of(outer))
                 self._values[inner] = self._value(outer)
+            self.over(graph)
+        if node.op == "If" and node.inputs[:1] != (None,) and node.inputs:
+            condition = self._value(node.inputs[0])  # type: ignore[arg-type]
+            if condition is not None and condition.dtype == bool and condition.size == 1:
+                taken = node.attributes.get("then_branch" if condition.item() else "else_branch")
+                graphs = [graph for graph in graphs if graph.index == taken]
+        elif node.captures:
+            return
+        wanted = (tensor for tensor in node.outputs if tensor.name)
+        for outer, *inner in zip(wanted, *(graph.outputs for graph in graphs), strict=False):
+            if len(options := set(map(dims_of, inner))) == 1:
+                _refine(outer, options.pop())
 
     def _value(self, tensor: Tensor) -> Array | None:
         if tensor not in self._values:
             # Scales are floats, and decide a shape too.
-            short = tensor.size is not None and tensor.size <= _SHORT
+            short = tensor.size is not None and tensor.size <= SHORT
             try:
                 self._values[tensor] = tensor.data if short else None
             except InspectorError:
@@ -106,13 +114,13 @@ class _Pass:
             return None
         for at in missing:
             blank = node.inputs[at]
-            if blank is None or blank.size is None or blank.size > _SHORT:
+            if blank is None or blank.size is None or blank.size > SHORT:
                 return None
             given[at] = np.full(blank.shape, None)
         named = [at for at, each in enumerate(given) if each is not None and each.dtype == object]
         sizing = (given[at] for at in op.shape_inputs if at < len(given) and at not in named)
         if node.op in _CREATORS and any(
-            each is not None and (each > _SHORT).any() for each in sizing
+            each is not None and (each > SHORT).any() for each in sizing
         ):
             return None
         if not named:
@@ -128,6 +136,11 @@ class _Pass:
 
 
 def _dims(node: Node, op: Op, operands: Sequence[Any]) -> Sequence[Dims | None]:
+    if not any(tensor and tensor.size is None for tensor in node.inputs):
+        pairs = zip(node.inputs, operands, strict=True)
+        shapes = op.shapes(*(tensor and known.operand(tensor.dtype) for tensor, known in pairs))
+        if shapes is not None:
+            return [tuple(map(int, shape)) for shape in shapes]
     if node.op in RULES and not node.domain:
         return RULES[node.op](node, op, *operands)
     if isinstance(op, Broadcasting):

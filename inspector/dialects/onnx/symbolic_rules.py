@@ -17,6 +17,8 @@ from inspector.ops.base import Operand
 Dims = tuple[Dim, ...]
 SOME_SIZE = "?"
 """As a value: a size with no name. Unlike any unknown number, it is not negative."""
+SHORT = 32
+"""The most elements of a tensor whose value is followed."""
 _TO_THE_END = 2**31 - 1
 
 
@@ -26,7 +28,16 @@ class Known(NamedTuple):
 
     def listed(self) -> list[Any]:
         """The elements of a vector, with None for each that is unknown."""
-        return [None] * self.dims[0] if self.value is None else self.value.ravel().tolist()
+        if self.value is not None:
+            return self.value.ravel().tolist()
+        (length,) = self.dims or (1,)
+        if not 0 <= length <= SHORT:
+            raise ValueError("not even its length is known")
+        return [None] * length
+
+    def operand(self, dtype: Any = object) -> Operand:
+        numbers = self.value is not None and self.value.dtype != object
+        return Operand(self.dims, np.dtype(dtype), self.value.view if numbers else None)
 
     def as_dims(self) -> Dims:
         return tuple(map(_as_dim, self.listed()))
@@ -156,13 +167,7 @@ def _axis_by_axis(node: Node, op: Any, x: Known, *rest: Known | None) -> list[Di
 
     def attempt(size: int) -> Sequence[Any]:
         shape = tuple(dim if _is_number(dim) else size for dim in x.dims)
-        others = (
-            each
-            and Operand(
-                each.dims, np.dtype(object), None if each.value is None else each.value.view
-            )
-            for each in rest
-        )
+        others = (each and each.operand() for each in rest)
         return op.shapes(Operand(shape, np.dtype(object)), *others)
 
     if any(each and not all(map(_is_number, each.dims)) for each in rest):
@@ -194,7 +199,13 @@ def _range(node: Node, op: Any, start: Known, limit: Known, step: Known) -> list
 
 
 def _recurrent(node: Node, op: Any, x: Known, _: Known, recurrent: Known, *__: Any) -> list[Dims]:
-    return op.shapes(*(Operand(each.dims, np.dtype(object)) for each in (x, x, recurrent)))
+    return op.shapes(x.operand(), None, recurrent.operand())
+
+
+def _short_time_fourier(node: Node, op: Any, x: Known, *operands: Any) -> list[Dims]:
+    _, window, length = (*operands, None, None)[:3]
+    (size,) = length.as_dims() if length else window.dims
+    return [(x.dims[0], -1, size // 2 + 1 if op.one_sided and size > 0 else size, 2)]
 
 
 def _tile(node: Node, op: Any, x: Known, repeats: Known) -> list[Dims]:
@@ -219,6 +230,7 @@ RULES: dict[str, Callable[..., Sequence[Dims]]] = {
     "GatherElements": lambda node, op, x, indices: [indices.dims],
     "Expand": lambda node, op, x, shape: [broadcast(x.dims, shape.as_dims())],
     "ConstantOfShape": lambda node, op, shape: [shape.as_dims()],
+    "STFT": _short_time_fourier,
     "NonZero": lambda node, op, x: [(len(x.dims), -1)],
     "Where": lambda node, op, *operands: [broadcast(*(each.dims for each in operands))],
     "DynamicQuantizeLinear": lambda node, op, x: [x.dims, (), ()],

@@ -17,6 +17,7 @@ from inspector.loaders.onnx.annotations import annotate
 from inspector.loaders.onnx.constants import Constant, Constants
 from inspector.loaders.onnx.functions import RUN_BY_DEFINITION, definition, instance
 from inspector.loaders.onnx.inference import inferred
+from inspector.loaders.onnx.metadata import described
 from inspector.loaders.onnx.types import ValueType, read_type, type_of
 from inspector.loaders.onnx.wire import without_weights
 from inspector.loaders.source import Source
@@ -39,22 +40,7 @@ def read_model(source: Source, weights: Source | None) -> Model:
     if weights is not None and len(locations) != 1:
         raise ModelError(f"weights= names one file, but {source.name} uses {len(locations)}.")
     graphs = tuple(graph for _, graph in sorted(reader.graphs.items()))
-    return Model("onnx", source, graphs, metadata=_metadata(proto, locations))
-
-
-def _metadata(proto: ModelProto, locations: list[str]) -> Mapping[str, Any]:
-    opsets = _opsets(proto.opset_import).items()
-    entries = {
-        "producer": f"{proto.producer_name} {proto.producer_version}".strip(),
-        "ir_version": proto.ir_version,
-        "opsets": ", ".join(f"{domain or 'ai.onnx'} {version}" for domain, version in opsets),
-        "description": proto.doc_string,
-        "domain": proto.domain,
-        "model_version": proto.model_version,
-        "external_data": tuple(locations),
-    }
-    own = {entry.key: entry.value for entry in proto.metadata_props}
-    return MappingProxyType({key: value for key, value in entries.items() if value} | own)
+    return Model("onnx", source, graphs, **described(proto, graphs[0], locations))
 
 
 def _domain(name: str) -> str:

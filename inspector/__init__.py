@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from inspector.api.comparing import compare, diff
 from inspector.api.model import Model, load
 from inspector.api.samples import sample, samples
 from inspector.api.trace import Trace
@@ -60,7 +61,9 @@ __all__ = [
     "__version__",
     "build",
     "check_answer",
+    "compare",
     "convert_format",
+    "diff",
     "limits",
     "load",
     "picture",

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from inspector.api.explaining import Explaining
 from inspector.display.result import Record
+from inspector.files import PathLike
 from inspector.runtime.run import rerun
 from inspector.summary import TraceSummary
 
@@ -21,6 +23,12 @@ class Trace(Explaining):
     def rerun(self, replace: Mapping[Any, Any]) -> Trace:
         """A new trace with these tensors' values replaced, and all after them computed again."""
         return rerun(self, replace)
+
+    def save_golden(self, path: PathLike, tensors: Any = None) -> list[Path]:
+        """Write all tensors, or some, as C arrays (`.h`) or as a folder of `.npy` files."""
+        from inspector.analysis.golden import save_golden
+
+        return save_golden(self, path, tensors)
 
     def show(self, **settings: Any) -> Explorer:
         """The explorer, with this run's tensors. The settings are those of `Model.show`."""

@@ -1,0 +1,202 @@
+"""Which tensor of the reference each tensor of the candidate should equal."""
+
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from inspector.analysis.comparing.arrangement import Arrangement, arrangements
+from inspector.analysis.comparing.layers import Layer, Layers, Stage, rearranges
+from inspector.analysis.comparing.measures import is_numeric, sqnr_between
+from inspector.analysis.comparing.twins import find_twins
+from inspector.analysis.couples import groups_in_both, unique_in_both
+from inspector.ir import Array, Model, Named, Signature, Tensor
+from inspector.ops.base import Op
+from inspector.runtime.plan import Step
+from inspector.runtime.trace import Trace
+
+_AGREES_DB = 15.0
+_CLEARLY_BETTER_DB = 10.0
+
+
+@dataclass(frozen=True)
+class Match:
+    reference: Tensor
+    arrangement: Arrangement = field(default_factory=Arrangement)
+    replay: Step | None = None
+    """Set where the reference has no tensor in this order: the candidate's step that makes it."""
+
+
+Matches = dict[Tensor, Match]
+"""By the candidate's tensor. One that is replayed comes after the one that it is made from."""
+
+
+def expected_values(matches: Matches, reference: Trace, candidate: Trace) -> dict[Tensor, Array]:
+    """The reference's real values, each in the shape of the candidate's tensor."""
+    expected: dict[Tensor, Array] = {}
+    for tensor, match in matches.items():
+        if match.replay is not None:
+            source, *others = match.replay.node.inputs
+            assert isinstance(match.replay.op, Op)
+            if source in expected:
+                value = expected[source]
+                if rearranges(match.replay):
+                    value = match.replay.op.forward(value, *(t and candidate[t] for t in others))
+                expected[tensor] = value
+        elif (value := reference.real(match.reference)).size == candidate[tensor].size:
+            expected[tensor] = match.arrangement.apply(value, candidate[tensor].shape)
+    return expected
+
+
+def end_names(model: Model, entry: Signature, which: str) -> dict[Tensor, str]:
+    """An entry's inputs or outputs, with the names that a signature gives them, if one does."""
+    named: list[Named[Tensor]] = [
+        getattr(s, which) for s in (entry, *model.signatures) if s.graph == entry.graph
+    ]
+    return {tensor: name for ends in named for name, tensor in ends.items()}
+
+
+def couple_ends(
+    ours: dict[Tensor, str], theirs: dict[Tensor, str], size: Callable[[Tensor], Hashable]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Inputs or outputs of equal size: by their names, and then in order."""
+    names = ours | theirs
+    for left, right in groups_in_both(ours, theirs, size):
+        for key in (names.__getitem__, lambda tensor: tensor.name):
+            couples = unique_in_both(left, right, key)
+            yield from couples
+            left = [t for t in left if all(t is not couple[0] for couple in couples)]
+            right = [t for t in right if all(t is not couple[1] for couple in couples)]
+        if len(left) == len(right):
+            yield from zip(left, right, strict=True)
+
+
+def match_tensors(reference: Trace, candidate: Trace, inputs: dict[Tensor, Tensor]) -> Matches:
+    """Match by structure and by name. The two runs give sizes, and settle what is in doubt."""
+    return _Matcher(Layers(reference), Layers(candidate)).match(inputs)
+
+
+class _Matcher:
+    def __init__(self, ours: Layers, theirs: Layers) -> None:
+        self._ours, self._theirs = ours, theirs
+        self._matches: Matches = {}
+        self._taken: set[Tensor] = set()
+
+    def match(self, inputs: dict[Tensor, Tensor]) -> Matches:
+        for theirs, ours in inputs.items():
+            self._add(ours, theirs)
+        twins = find_twins(self._ours, self._theirs, inputs)
+        for couple in twins:
+            self._add_results(*couple)
+        for couple in twins:
+            self._add_operands(*couple)
+        self._add_outputs()
+        self._add_namesakes()
+        for step in self._theirs.plan.steps:
+            source = step.node.input(0)
+            if source in self._matches and step in self._theirs.copies.get(source, ()):
+                self._add_copy(source, step)
+        return self._matches
+
+    def _options(self, ours: Tensor, theirs: Tensor) -> list[Arrangement]:
+        reference, candidate = self._ours.trace.values, self._theirs.trace.values
+        if ours not in reference or theirs not in candidate:
+            return []
+        if not (is_numeric(ours) and is_numeric(theirs)):
+            return []
+        return arrangements(ours, reference[ours].shape, theirs, candidate[theirs].shape)
+
+    def _agreement(self, ours: Tensor, theirs: Tensor, how: Arrangement | None = None) -> float:
+        options = self._options(ours, theirs) if how is None else [how]
+        if not options:
+            return -np.inf
+        expected, found = self._ours.trace.real(ours), self._theirs.trace.real(theirs)
+        return max(sqnr_between(way.apply(expected, found.shape), found) for way in options)
+
+    def _add(self, ours: Tensor, theirs: Tensor) -> None:
+        if ours in self._taken or theirs in self._matches:
+            return
+        if options := self._options(ours, theirs):
+            scores = [self._agreement(ours, theirs, way) for way in options] if options[1:] else [0]
+            self._matches[theirs] = Match(ours, options[_first_unless_beaten(scores)])
+            self._taken.add(ours)
+
+    def _add_results(self, ours: Layer, theirs: Layer) -> None:
+        if len(ours.outputs) > 1:
+            for couple in zip(ours.outputs, theirs.outputs, strict=True):
+                self._add(*couple)
+        for left, right in zip(ours.stages, theirs.stages, strict=False):
+            if left.clamp != right.clamp:
+                break
+            if left.steps and right.steps:
+                self._add_stage(left, right)
+
+    def _add_stage(self, ours: Stage, theirs: Stage) -> None:
+        if [kind for kind, _ in ours.steps] == [kind for kind, _ in theirs.steps]:
+            for (_, left), (_, right) in zip(ours.steps, theirs.steps, strict=True):
+                self._add(left, right)
+            return
+        # Scalings are mostly folded into the layer before them, but may go into the next one.
+        couples = [(tensor, theirs.steps[-1][1]) for _, tensor in reversed(ours.steps)]
+        couples += [(ours.steps[-1][1], tensor) for _, tensor in theirs.steps[:-1]]
+        self._add(*couples[_first_unless_beaten([self._agreement(*c) for c in couples])])
+
+    def _add_operands(self, ours: Layer, theirs: Layer) -> None:
+        """What twins read is the same, however each graph came by it."""
+        left, right = (
+            [
+                side.owner[t].operands[0] if side.owner[t].is_padding else t
+                for t in dict.fromkeys(layer.operands)
+            ]
+            for side, layer in ((self._ours, ours), (self._theirs, theirs))
+        )
+        if len(left) == len(right):
+            left = [tensor for tensor in left if tensor not in self._taken]
+            right = [tensor for tensor in right if tensor not in self._matches]
+            if len(left) == len(right) == 1:
+                self._add(left[0], right[0])
+
+    def _add_outputs(self) -> None:
+        sizes: dict[Tensor, int] = {}
+        free = []
+        for side, done in ((self._ours, self._taken), (self._theirs, self._matches)):
+            names = end_names(side.trace.model, side.trace.entry, "outputs")
+            firsts = {side.first[t]: name for t, name in names.items() if t in side.first}
+            free.append({t: n for t, n in firsts.items() if t not in done and t in side.trace})
+            sizes |= {tensor: side.trace[tensor].size for tensor in free[-1]}
+        for ours, theirs in couple_ends(free[0], free[1], sizes.get):
+            self._add(ours, theirs)
+
+    def _add_namesakes(self) -> None:
+        """A name with no support from the structure needs the values to bear it out."""
+        left = [t for t in self._ours.first if t.name and self._ours.first[t] not in self._taken]
+        right = [t for t in self._theirs.first if self._theirs.first[t] not in self._matches]
+        for named in unique_in_both(left, right, lambda tensor: tensor.name):
+            ours, theirs = self._ours.first[named[0]], self._theirs.first[named[1]]
+            if self._agreement(ours, theirs) > _AGREES_DB:
+                self._add(ours, theirs)
+
+    def _add_copy(self, source: Tensor, step: Step) -> None:
+        match, tensor = self._matches[source], step.node.outputs[0]
+        reference, candidate = self._ours.trace.values, self._theirs.trace.values
+        if tensor not in candidate:
+            return
+        alike = [
+            other.node.outputs[0]
+            for other in self._ours.copies.get(match.reference, ())
+            if type(other.op) is type(step.op)
+            and np.shape(reference.get(other.node.outputs[0], ())) == candidate[tensor].shape
+        ]
+        counterpart = alike[0] if len(alike) == 1 else match.reference
+        in_step = reference[match.reference].shape == candidate[source].shape
+        if match.replay is None and not rearranges(step):
+            self._matches[tensor] = Match(counterpart, match.arrangement)
+        elif match.replay is None and match.arrangement.order is None and in_step and alike:
+            self._matches[tensor] = Match(counterpart, replay=step if alike[1:] else None)
+        else:
+            self._matches[tensor] = Match(counterpart, replay=step)
+
+
+def _first_unless_beaten(scores: list[float] | list[int]) -> int:
+    best = int(np.argmax(scores))
+    return best if scores[best] > scores[0] + _CLEARLY_BETTER_DB else 0

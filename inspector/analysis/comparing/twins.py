@@ -1,0 +1,171 @@
+"""Which layer of the reference each layer of the candidate is."""
+
+from collections import deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+
+import numpy as np
+
+from inspector.analysis.comparing.layers import Layer, Layers
+from inspector.analysis.couples import groups_in_both, unique_in_both
+from inspector.ir import Array, Tensor
+
+_ALIKE = 0.02
+"""The relative squared distance that quantization stays under."""
+_MOST_RIVALS = 2000
+_LEAST_FINGERPRINT = 4
+_ROUNDS = 16
+Couple = tuple[Layer, Layer]
+
+
+def find_twins(reference: Layers, candidate: Layers, inputs: dict[Tensor, Tensor]) -> list[Couple]:
+    """(reference, candidate) couples. `inputs` gives each candidate input's counterpart."""
+    seeds = [(reference.owner[ours], candidate.owner[theirs]) for theirs, ours in inputs.items()]
+    search = _Search(reference, candidate, seeds)
+    search.forward()
+    # Where the graphs have one shape, that settles it, even if weights or names were mixed up.
+    if not all(layer in search.twin or layer.is_padding for layer in reference.all + candidate.all):
+        search = _Search(reference, candidate, seeds)
+        search.across_gaps()
+    return [(search.twin[layer], layer) for layer in candidate.all if layer in search.twin]
+
+
+class _Search:
+    def __init__(self, reference: Layers, candidate: Layers, seeds: list[Couple]) -> None:
+        self.twin: dict[Layer, Layer] = {}
+        self._sides = reference, candidate
+        self._waiting = {layer: len(layer.parents) for side in self._sides for layer in side.all}
+        self._ahead: deque[Couple] = deque()
+        self._behind: deque[Couple] = deque()
+        self._join(seeds)
+
+    def _join(self, couples: Iterable[Couple]) -> None:
+        for ours, theirs in couples:
+            if ours not in self.twin and theirs not in self.twin:
+                self.twin[ours], self.twin[theirs] = theirs, ours
+                for child in (*ours.children, *theirs.children):
+                    self._waiting[child] -= 1
+                self._ahead.append((ours, theirs))
+                self._behind.append((ours, theirs))
+
+    def _free(self, layers: Iterable[Layer]) -> list[Layer]:
+        return [layer for layer in dict.fromkeys(layers) if layer not in self.twin]
+
+    def _settle(
+        self, ours: Iterable[Layer], theirs: Iterable[Layer], key: Callable[[Layer], Hashable]
+    ) -> None:
+        for group in groups_in_both(self._free(ours), self._free(theirs), key):
+            self._join(_told_apart(*group))
+
+    def _place(self, layer: Layer) -> int:
+        """A number that a layer shares with its twin."""
+        return min(id(layer), id(self.twin[layer]))
+
+    def forward(self) -> None:
+        """Layers of one kind and size that read twins are twins."""
+
+        def key(layer: Layer) -> Hashable:
+            return layer.signature, tuple(sorted(map(self._place, layer.parents)))
+
+        sources = ([x for x in side.all if x.step and not x.parents] for side in self._sides)
+        self._settle(next(sources), next(sources), key)
+        while self._ahead:
+            ours, theirs = (
+                [child for child in layer.children if not self._waiting[child]]
+                for layer in self._ahead.popleft()
+            )
+            self._settle(ours, theirs, key)
+
+    def across_gaps(self) -> None:
+        """For graphs that differ, as where one spells out an op that the other has whole."""
+        everything = [side.all for side in self._sides]
+        weighted = [[layer for layer in side if layer.has_weights] for side in everything]
+        for ours, theirs in groups_in_both(weighted[0], weighted[1], lambda x: x.signature):
+            if len(ours[0].fingerprint) >= _LEAST_FINGERPRINT:
+                self._join(_closest(ours, theirs, lambda layer: layer.fingerprint))
+        self.forward()
+        ends = [
+            [side.owner[side.first[t]] for t in side.plan.graph.outputs if t in side.first]
+            for side in self._sides
+        ]
+        self._settle(ends[0], ends[1], lambda layer: layer.signature)
+        for _ in range(_ROUNDS):
+            self._spread()
+            found = len(self.twin)
+            self._resume(weighted)
+            if len(self.twin) == found:
+                break
+        self._spread()
+
+    def _spread(self) -> None:
+        while self._behind:
+            if self._ahead:
+                self.forward()
+            ours, theirs = self._behind.popleft()
+            if len(ours.parents) == len(theirs.parents):
+                self._settle(ours.parents, theirs.parents, lambda layer: layer.signature)
+
+    def _resume(self, weighted: list[list[Layer]]) -> None:
+        """After the same twin, a shared name counts; so does being the only such weights."""
+        last: dict[Layer, tuple[int, int]] = {}
+        for at, side in enumerate(self._sides):
+            for layer in side.all:
+                if layer in self.twin:
+                    last[layer] = (self.twin[layer] if at else layer).position, 0
+                else:
+                    place, depth = max((last[p] for p in layer.parents), default=(-1, 0))
+                    last[layer] = place, depth + layer.has_weights
+        ours, theirs = ([x for x in self._free(side.all) if x.name] for side in self._sides)
+        self._join(unique_in_both(ours, theirs, lambda x: (x.name, x.signature, last[x])))
+        ours, theirs = map(self._free, weighted)
+        self._join(unique_in_both(ours, theirs, lambda x: (x.signature, last[x])))
+
+
+def _told_apart(ours: list[Layer], theirs: list[Layer]) -> Iterator[Couple]:
+    """Couples among layers that are alike in kind and place, by the best evidence there is."""
+
+    def readers(layer: Layer) -> Hashable:
+        return frozenset((c.signature, c.parents.index(layer)) for c in layer.children)
+
+    clues: list[Callable[[], Iterable[Couple]]] = [
+        lambda: _closest(ours, theirs, lambda layer: layer.fingerprint),
+        lambda: unique_in_both(ours, theirs, readers) if len(ours) <= _MOST_RIVALS else (),
+        lambda: _closest(ours, theirs, Layer.glimpse),
+        lambda: unique_in_both([x for x in ours if x.name], theirs, lambda layer: layer.name),
+        lambda: zip(ours, theirs, strict=True) if _interchangeable(ours, theirs) else (),
+    ]
+    for clue in clues:
+        if len(ours) == len(theirs) == 1 or not (ours and theirs):
+            break
+        couples = list(clue())
+        yield from couples
+        taken = {layer for couple in couples for layer in couple}
+        ours, theirs = ([x for x in side if x not in taken] for side in (ours, theirs))
+    if len(ours) == len(theirs) == 1:
+        yield ours[0], theirs[0]
+
+
+def _interchangeable(ours: list[Layer], theirs: list[Layer]) -> bool:
+    """Whether the layers on each side all give one result, so that no choice is wrong."""
+    return len(ours) == len(theirs) and all(
+        len({(x.fingerprint.tobytes(), x.glimpse().tobytes()) for x in side}) == 1
+        for side in (ours, theirs)
+    )
+
+
+def _closest(
+    ours: list[Layer], theirs: list[Layer], describe: Callable[[Layer], Array]
+) -> Iterator[Couple]:
+    """The couples whose descriptions are alike, and far more so than any rival's."""
+    if max(len(ours), len(theirs)) > _MOST_RIVALS:
+        return
+    described = [describe(layer) for layer in ours + theirs]
+    width = max(map(len, described))
+    table = np.array([np.pad(row, (0, width - len(row))) for row in described])
+    left, right = table[: len(ours)], table[len(ours) :]
+    energy = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1)
+    distance = 1 + 1e-12 - 2 * (left @ right.T) / np.maximum(energy, 1e-300)
+    for row, column in enumerate(distance.argmin(axis=1)):
+        near = 4 * distance[row, column]
+        alone = (distance[row] <= near).sum() == (distance[:, column] <= near).sum() == 1
+        if alone and distance[row, column] < _ALIKE:
+            yield ours[row], theirs[column]

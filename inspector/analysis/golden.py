@@ -1,0 +1,121 @@
+"""A run's tensors as files that a test on a device can hold its own against."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from inspector.dialects.weights import weights_of
+from inspector.errors import InputError
+from inspector.files import PathLike, atomic_output
+from inspector.ir import Array, Tensor
+from inspector.ir.model import TensorRef
+from inspector.runtime.trace import Trace, _portable
+
+_C_ENDINGS = (".h", ".hpp", ".c", ".cc", ".cpp", ".inc")
+_NAME_LENGTH = 40
+_COMMENT_LENGTH = 300
+
+
+def identifier(text: str) -> str:
+    """Only letters, digits and single underscores, which suit both C and file systems."""
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
+
+
+def save_golden(
+    trace: Trace, path: PathLike, tensors: Iterable[TensorRef] | TensorRef | None = None
+) -> list[Path]:
+    """Write tensors as stored: C arrays if `path` ends in `.h` or `.c`, else a folder of `.npy`."""
+    target, protected = Path(path).expanduser(), [trace.model.origin.path]
+    chosen = _chosen(trace, tensors)
+    if target.suffix.lower() in _C_ENDINGS:
+        with atomic_output(target, protect=protected) as file:
+            file.writelines(f"{line}\n".encode() for line in _c_lines(trace, chosen, target.stem))
+        return [target]
+    if target.suffix.lower() == ".npy" and len(chosen) == 1:
+        files = [target]
+    elif target.suffix.lower() in (".npy", ".npz"):
+        raise InputError(f"{len(chosen)} tensors need a folder or a .h file, not {target.name}.")
+    else:
+        try:
+            target.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot make the folder {path}: {error.strerror}.") from error
+        files = [target / f"{_stem(tensor)}.npy" for tensor in chosen]
+    for name, tensor in zip(files, chosen, strict=True):
+        with atomic_output(name, protect=protected) as file:
+            np.save(file, np.asarray(_portable(trace[tensor]), order="C"), allow_pickle=False)
+    return files
+
+
+def _chosen(trace: Trace, refs: Iterable[TensorRef] | TensorRef | None) -> list[Tensor]:
+    if refs is None:
+        weights = weights_of(trace.model)
+        return [
+            tensor
+            for tensor in trace
+            if tensor.graph == trace.entry.graph and tensor.dtype != object
+            if tensor in trace.entry.inputs or not weights.stored(tensor)
+        ]
+    listed = refs if isinstance(refs, Iterable) and not isinstance(refs, str) else [refs]
+    chosen = list(dict.fromkeys(map(trace.tensor, listed)))
+    for tensor in chosen:
+        if trace[tensor].dtype == object:
+            raise InputError(f"{tensor.label!r} is a {tensor.type_name}, not an array of numbers.")
+    return chosen
+
+
+def _stem(tensor: Tensor) -> str:
+    """The index makes it unique; the end of the name makes it recognisable."""
+    name = identifier(identifier(tensor.name)[-_NAME_LENGTH:])
+    graph = f"graph_{tensor.graph}" if tensor.graph else ""
+    return "_".join(filter(None, ["tensor", str(tensor.index), graph, name]))
+
+
+def _comment(text: str) -> str:
+    """Nothing that could end the comment, open another, or join the next line to it."""
+    return "/* " + re.sub(r"[^ -~]|[*?\\]", "_", text[:_COMMENT_LENGTH]) + " */"
+
+
+def _c_lines(trace: Trace, tensors: list[Tensor], file_stem: str) -> Iterator[str]:
+    prefix = identifier(file_stem)
+    prefix = prefix if prefix[:1].isalpha() else identifier(f"golden_{prefix}")
+    guard = f"{prefix.upper()}_GOLDEN_H"
+    yield _comment(f"Tensors of {trace.model.name}, as {trace.arithmetic} computes them.")
+    yield _comment(f"SHA-256 of the model: {trace.model.origin.sha256()}")
+    yield from (f"#ifndef {guard}", f"#define {guard}", "", "#include <math.h>")
+    yield "#include <stdint.h>"
+    for tensor in tensors:
+        name, value = f"{prefix}_{_stem(tensor)}", _portable(trace[tensor])
+        node = trace.model.graphs[tensor.graph].producer(tensor)
+        facts = ["x".join(map(str, value.shape)) or "scalar", tensor.type_name]
+        facts += [str(tensor.quantization)] if tensor.quantization else []
+        facts += [f"from {node.label}"] if node else []
+        c_type, literals = _c_values(value)
+        yield from ("", _comment(tensor.label), _comment(", ".join(facts)))
+        yield f"#define {name.upper()}_LENGTH {len(literals)}"
+        # C has no empty arrays.
+        yield f"static const {c_type} {name}[{max(len(literals), 1)}] = {{"
+        width = 16 if value.itemsize == 1 else 6
+        for start in range(0, max(len(literals), 1), width):
+            yield f"    {', '.join(literals[start : start + width]) or 0},"
+        yield "};"
+    yield from ("", "#endif")
+
+
+def _c_values(value: Array) -> tuple[str, list[str]]:
+    """The element type, and literals that give back the very same bits."""
+    row = value.ravel()
+    if row.dtype.kind == "c":
+        row = np.stack([row.real, row.imag], axis=-1).ravel()
+    if row.dtype.kind == "f":
+        double = row.dtype == np.float64
+        special = {"nan": "NAN", "inf": "INFINITY", "-inf": "-INFINITY"}
+        texts = map(str, row if double else row.astype(np.float32))
+        suffix = "" if double else "f"
+        return "double" if double else "float", [special.get(t, t + suffix) for t in texts]
+    row = row.astype(np.uint8) if row.dtype == bool else row
+    suffix = "u" if row.dtype.kind == "u" and row.itemsize > 2 else ""
+    texts_of_integers = ["INT64_MIN" if n == -(2**63) else f"{n}{suffix}" for n in row.tolist()]
+    return f"{row.dtype.name}_t", texts_of_integers

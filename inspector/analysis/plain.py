@@ -1,0 +1,18 @@
+"""Values in the types that JSON has."""
+
+import math
+from typing import Any
+
+
+def json_safe(value: Any) -> Any:
+    """JSON has no tuples, infinities, NaN or complex numbers: they become lists and text."""
+    match value:
+        case dict():
+            return {key: json_safe(item) for key, item in value.items()}
+        case list() | tuple():
+            return [json_safe(item) for item in value]
+        case float() if not math.isfinite(value):
+            return str(value)
+        case complex():
+            return str(value)
+    return value

@@ -1,0 +1,73 @@
+"""Two models side by side: their values, and their structure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from inspector import ir
+from inspector.api.model import load
+from inspector.errors import InputError
+from inspector.loaders.source import Readable
+from inspector.runtime.images import Scaling
+from inspector.runtime.trace import Trace
+
+if TYPE_CHECKING:
+    from inspector.analysis.comparing.dumps import Dump
+    from inspector.analysis.comparing.result import Comparison
+    from inspector.analysis.diffing.result import Diff
+
+
+def compare(
+    reference: ir.Model | Readable | Trace,
+    candidate: ir.Model | Readable | Trace | Dump,
+    inputs: Any = None,
+    labels: Any = None,
+    *,
+    arithmetic: str | tuple[str, str] = "litert",
+    signature: str | None = None,
+    scaling: Scaling | None = None,
+    resize: str = "stretch",
+    tolerance: float = 1e-4,
+    progress: bool = True,
+) -> Comparison:
+    """How far the candidate's tensors are from the reference's, and which node is to blame.
+
+    Give two models and `inputs`; or a trace, and either another trace or a device's dump (an
+    `.npz` file, a folder or a dict).
+
+    inputs: an array of samples, any iterable of them, a folder, or an `.npy` or `.npz` file.
+    labels: classes as numbers, names or one-hot rows; a dict of them by file name; or a file.
+    arithmetic: one for both models, or the reference's and the candidate's.
+    signature, scaling, resize: as for `Model.run`.
+    tolerance: floats mismatch when further apart than this share of the tensor's largest value.
+    """
+    from inspector.analysis.comparing import compare as comparing
+    from inspector.analysis.comparing.running import Pair
+
+    if not tolerance >= 0:
+        raise InputError(f"tolerance is a number from 0 up, not {tolerance}.")
+    other: Any = candidate
+    if isinstance(reference, Trace):
+        if inputs is not None:
+            raise InputError("A trace has its inputs already. Pass two models to run on others.")
+        if isinstance(other, Trace):
+            return comparing.compare_traces(reference, other, labels, tolerance)
+        return comparing.compare_dump(reference, other, labels, tolerance)
+    if inputs is None or isinstance(other, Trace):
+        raise InputError("Compare two models on inputs, or a trace with another or with a dump.")
+    both = (arithmetic, arithmetic) if isinstance(arithmetic, str) else tuple(arithmetic)
+    if len(both) != 2:
+        raise InputError("arithmetic is one name, or the reference's and the candidate's.")
+    pair = Pair(_model(reference), _model(other), both, signature, scaling, resize, progress)
+    return comparing.compare_models(pair, inputs, labels, tolerance)
+
+
+def diff(a: ir.Model | Readable, b: ir.Model | Readable) -> Diff:
+    """What changed from `a` to `b`: nodes, arguments, quantization, weights and cost."""
+    from inspector.analysis.diffing.diff import diff_models
+
+    return diff_models(_model(a), _model(b))
+
+
+def _model(source: ir.Model | Readable) -> ir.Model:
+    return source if isinstance(source, ir.Model) else load(source)

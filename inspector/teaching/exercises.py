@@ -86,7 +86,7 @@ def _check_function(
             returns = f"{call} returns nothing." if given is None else _UNANSWERED
             return Verdict("unanswered", returns, hint)
         if difference := _difference(given, wanted, tolerance):
-            both_numbers = np.isscalar(given) and np.isscalar(wanted)
+            both_numbers = np.isscalar(given) and np.ndim(wanted) == 0
             told = (
                 f"It gives {_brief(given)}, not {_brief(wanted)}." if both_numbers else difference
             )

@@ -19,10 +19,11 @@ _STYLES = STYLES + "".join(
   & .panels{display:flex;flex-wrap:wrap;gap:0 2.2em;align-items:start}
   & .panels>div{max-width:100%}
   & .title{margin:.6em 0 0}
-  & .row{gap:.5em .6em;margin-top:.3em}
+  & .row{gap:.5em 1em;margin-top:.1em}
+  & .part{gap:1em}
   & .plane{text-align:center}
   & .plane svg{max-height:none;margin:0;background:#8882}
-  & .grid>.pad.mark{opacity:1;font-weight:400}
+  & .grid>.pad.mark{opacity:1;font-weight:400;outline-style:dashed}
 }""".splitlines()
 )
 
@@ -53,7 +54,9 @@ def magnitude(values: Array) -> float:
 
 
 def numbers(grid: Grid, greatest: float) -> str:
-    return _grid(grid, [cell for row in grid.rows for cell in row], greatest)
+    # A cell is shaded by its `real`.
+    cells = (cell for row in grid.rows for cell in row)
+    return _grid(grid, [c._replace(real=(c.value or 0) / (greatest or 1)) for c in cells], 1)
 
 
 def heat(values: Array, greatest: float) -> Array:

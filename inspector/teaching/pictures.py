@@ -70,6 +70,7 @@ def picture(
     if title is None:
         title = shorten(tensor.label, _TITLE_WIDTH) if tensor else ""
     caption = known.label("×".join(map(str, values.shape)) or "scalar")
+    caption += " values" * (values.ndim == 1 and values.size != 1)
     finite = values[np.isfinite(values)]
     if finite.size:
         caption += f", {number(finite.min(), 3)} to {number(finite.max(), 3)}"
@@ -133,16 +134,18 @@ def _planes(pages: Pages, mask: Array, image: bool, finite: Array) -> tuple[list
     notes = [f"the first {most} of {count:,} planes"] * (count > most)
     notes += [f"one row and column in {step}"] * (step > 1)
     as_numbers = max(rows, columns) <= _NUMBERS_ACROSS and values.size <= _MOST_NUMBERS
-    scale = min((224 if count == 1 else 84) / max(rows, columns), 20)
+    scale = min((168 if count <= 3 else 84) / max(rows, columns), 20)
     size = (560, 28) if rows == 1 else (max(round(columns * scale), 8), max(round(rows * scale), 8))
     greatest = figures.magnitude(finite)
-    low, high = map(float, (finite.min(), finite.max()) if finite.size else (0, 0))
+    # In units of the greatest, so that no difference overflows.
+    unit = np.float64(greatest or 1)
+    low, high = (finite.min() / unit, finite.max() / unit) if finite.size else (0, 0)
     drawn = []
     for at in islice(np.ndindex(*dims), most):
         label = _label(pages, stack, at)
         plane, marked = values[at][::step, ::step], mask[at][::step, ::step]
         if image:
-            levels = np.nan_to_num((plane.astype(np.float64) - low) / (high - low or 1)).clip(0, 1)
+            levels = np.nan_to_num((plane / unit - low) / (high - low or 1)).clip(0, 1)
             drawn.append(
                 figures.plane(label, np.rint(levels * 255).astype(np.uint8), marked, *size)
             )

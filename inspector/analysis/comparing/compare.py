@@ -20,7 +20,7 @@ from inspector.analysis.comparing.stepping import Stepper
 from inspector.analysis.comparing.what_if import WhatIf, what_if
 from inspector.errors import InputError
 from inspector.ir import Node, Tensor
-from inspector.runtime.executor import Frame
+from inspector.runtime.executor import Frame, Values
 from inspector.runtime.trace import Trace
 
 _MOST_LISTED = 10
@@ -56,8 +56,9 @@ def compare_traces(reference: Trace, candidate: Trace, labels: Any, tolerance: f
 
 def compare_dump(trace: Trace, dump: Dump, labels: Any, tolerance: float) -> Comparison:
     name, dumped, ignored = read_dump(dump, trace)
-    inputs = {tensor: trace[tensor] for tensor in trace.entry.inputs}
-    device = replace(trace, frames=[Frame(trace.entry.graph, None, {**inputs, **dumped})], notes=())
+    values: Values = {tensor: trace[tensor] for tensor in trace.entry.inputs}
+    values.update(dumped.items())
+    device = replace(trace, frames=[Frame(trace.entry.graph, None, values)], notes=())
     matches = {tensor: Match(tensor) for tensor in dumped if is_numeric(tensor)}
     turn = _labelled(turn_of(trace, device, matches), labels)
     comparison = _measure([turn], tolerance, on_device=True)[0]

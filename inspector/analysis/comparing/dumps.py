@@ -89,9 +89,9 @@ class _Finder:
         if not isinstance(key, str):
             return None if key is None else self._trace.tensor(key)
         # A file's name cannot hold every character that a tensor's can.
-        for tensors in (self._exact.get(key, ()), self._loose.get(_loosely(key), ())):
-            if len(tensors) == 1:
-                return next(iter(tensors))
+        for named in (self._exact.get(key, ()), self._loose.get(_loosely(key), ())):
+            if len(named) == 1:
+                return next(iter(named))
         numbered = _NUMBERED.fullmatch(key)
         if numbered is None or int(numbered["graph"] or self._graph.index) != self._graph.index:
             return None

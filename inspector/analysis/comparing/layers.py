@@ -23,7 +23,7 @@ from inspector.ops.weighted import Weighted
 from inspector.runtime.plan import Step, plan_for
 from inspector.runtime.trace import Trace
 
-_PROBE = np.float32([-1e6, -0.5, 0.25, 0.5, 1e6])
+_PROBE = np.array([-1e6, -0.5, 0.25, 0.5, 1e6], np.float32)
 _FINGERPRINT_LENGTH = 512
 Clamp = tuple[float, float]
 

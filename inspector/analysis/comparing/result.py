@@ -15,9 +15,12 @@ from inspector.display.text import shorten
 from inspector.errors import InputError
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import NodeRef
+from inspector.ops.base import Mover
+from inspector.ops.pool import Pool
 from inspector.ops.softmax import LogSoftmax, Softmax
 
 _ROUNDING_STEPS = 1.5
+_DAMAGED_DB = 20.0
 _CLIPPING_WORTH_A_WORD = 0.001
 _FEW_LEVELS = 1 / 8
 _NAME_WIDTH = 36
@@ -54,9 +57,21 @@ class Comparison(Result):
         """The rows that have an own error, the largest first."""
 
         def rank(row: Row) -> tuple[bool, float | None]:
-            return row.own_sqnr_db == math.inf or self._is_unavoidable(row), row.own_sqnr_db
+            excused = self._is_unavoidable(row) or self._echoes(row, damaged)
+            return row.own_sqnr_db == math.inf or excused, row.own_sqnr_db
+
+        measured = [(row.tensor, row.own_sqnr_db) for row in self.rows]
+        damaged = {tensor for tensor, own in measured if own is not None and own < _DAMAGED_DB}
 
         return tuple(sorted((row for row in self.rows if row.own_sqnr_db is not None), key=rank))
+
+    def _echoes(self, row: Row, damaged: set[Tensor]) -> bool:
+        """Whether it hands on stored integers whose scale has gone wrong in the node before."""
+        source = row.node and row.node.input(0)
+        if row.node is None or source is None or source not in damaged:
+            return False
+        op = dialect_of(self.candidate).try_bind(row.node)
+        return isinstance(op, Mover | Pool) and not stored_alike(source, row.tensor)
 
     def _is_unavoidable(self, row: Row) -> bool:
         """Mere rounding, where no better scale was to be had: a fixed one, or no signal at all."""

@@ -87,6 +87,8 @@ class Pair:
         names = self.reference.class_names or self.candidate.class_names
         truths = Labels(labels, names, samples.folder)
         done = 0
+        reference: Trace
+        candidate: Trace
         with Progress("Comparing", samples.total) as bar:
             for done, sample in enumerate(samples, 1):
                 try:

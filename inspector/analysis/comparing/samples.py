@@ -89,8 +89,9 @@ class Samples:
         content = _opened(path)
         content = content if isinstance(content, np.ndarray) else read_array_file(path)
         if isinstance(content, dict):
+            names = self._inputs.names
             for key in _LABEL_KEYS:
-                if key in content and key not in self._inputs and len(content) > len(self._inputs):
+                if key in content and key not in names and len(content) > len(names):
                     label = content.pop(key)
             in_order = list(content) == [f"arr_{at}" for at in range(len(content))]
             if len(content) == len(self._inputs) and (in_order or len(content) == 1):

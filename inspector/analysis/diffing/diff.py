@@ -116,7 +116,7 @@ class _GraphDiff:
             yield (follows.index if follows else -1) + 0.5, node, (follows, precedes[node])
 
     def _differences(self, before: Node, after: Node) -> tuple[Difference, ...]:
-        found = []
+        found: list[Difference] = []
         if self._labels[before].exact != self._labels[after].exact:
             found += self._examiner.of_nodes(before, after)
             # A shape that only follows from a change further up is not a change of its own.
@@ -139,7 +139,7 @@ class _GraphDiff:
         ]
         if len(moved) > 1 and len(before.inputs) != len(after.inputs):
             yield Difference(
-                "connection", "operands", *(str(len(n.inputs)) for n in (before, after))
+                "connection", "operands", str(len(before.inputs)), str(len(after.inputs))
             )
         elif moved:
             roles = self._sides[1].dialect.operator(after).role_names(count)

@@ -47,8 +47,8 @@ class Examiner:
             if frozen(before.get(name)) != frozen(after.get(name)) and (
                 shared or not self._a.across_formats
             ):
-                texts = (format_value(side.get(name, "not set")) for side in (before, after))
-                yield Difference("argument", name, *texts)
+                was, now = (format_value(side.get(name, "not set")) for side in (before, after))
+                yield Difference("argument", name, was, now)
         count = max(len(old.inputs), len(new.inputs))
         for slot, role in enumerate(self._b.dialect.operator(new).role_names(count)):
             left, right = self._a.weight(old, slot), self._b.weight(new, slot)

@@ -95,6 +95,7 @@ def time_report(browser, path, folder):
     page = watching_page(browser, support.DRAWN)
     exec(FORGET, {})
     start = time.time()
+    # With room for everything, so that the largest graphs leave no work out.
     report = inspector.load(path).report(folder / "report.html", max_bytes=50_000_000)
     page.goto(report.as_uri(), wait_until="commit")
     seconds = drawn_at(page, 120) - start

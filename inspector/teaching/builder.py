@@ -103,7 +103,9 @@ def _check_size(layers: Iterable[Layer]) -> None:
 
 
 def _frozen_names(frozen: Any, names: dict[Layer, str]) -> set[str]:
-    known: dict[object, str] = {key: pair[1] for pair in names.items() for key in pair}
+    known: dict[object, str] = {
+        key: names[layer.part_of or layer] for layer in names for key in (layer, names[layer])
+    }
     listed = [frozen] if isinstance(frozen, Layer | str) else list(frozen)
     if strays := [each for each in listed if each not in known]:
         raise InputError(f"{strays[0]!r} is frozen, but the model has no such layer.")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
 
 import numpy as np
 
 from inspector.dialects.tflite import DIALECT
-from inspector.errors import InputError, ModelError
+from inspector.errors import InputError, LimitError, ModelError
 from inspector.ir import Array, Node, Shape, Tensor
 from inspector.ops.base import Operand
 from inspector.ops.window import Window
@@ -53,6 +53,8 @@ class Layer:
     op: str = ""
     operands: tuple[Layer | Constant, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
+    part_of: Layer | None = None
+    """For an `activation=` that cannot be fused, the layer that asked for it."""
     serial_number: int = field(default_factory=lambda: next(_serial_numbers))
 
     def conv(
@@ -304,7 +306,7 @@ def _fused(
     activation = one_of("activation", activation, ("none", *_ACTIVATIONS))
     fused = activation if activation in _FUSED else "none"
     layer = _layer(kind, name, op, operands, options | {"fused_activation_function": fused.upper()})
-    return layer if fused == activation else layer.activate(activation)
+    return layer if fused == activation else replace(layer.activate(activation), part_of=layer)
 
 
 def _branches(kind: str, first: Layer, *others: Any) -> tuple[Layer, ...]:
@@ -340,6 +342,8 @@ def _given(role: str, values: Any, shape: Shape) -> Array | None:
 
 
 def _integers(role: str, *values: int) -> Constant:
+    if max(values) >= 1 << 31:
+        raise LimitError(f"A dim of {max(values):,} is more than a model file can hold.")
     return Constant(role, (len(values),), np.array(values, np.int32))
 
 

@@ -206,6 +206,14 @@ def test_mistakes_are_named(mistake, message):
 def test_weights_that_no_file_holds_are_refused_before_they_are_made():
     with pytest.raises(LimitError, match="2 GB"):
         build(Input(100_000).dense(100_000))
+    with pytest.raises(LimitError, match="A dim of"):
+        Input((100_000, 100_000)).flatten()
+
+
+def test_freezing_a_layer_whose_activation_is_not_fused_freezes_its_weights():
+    first = Input(3).dense(3, activation="tanh")
+    model = build(first.dense(1), optimizer="sgd", loss="mean_squared_error", frozen=[first])
+    assert [model.nodes[at].name for at in model.training.trainable] == ["tanh", "dense_2"]
 
 
 def test_it_is_imported_on_first_use():

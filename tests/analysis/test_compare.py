@@ -155,3 +155,32 @@ def test_the_command(command):
     found = json.loads(command("compare", *pair, "--json", "--in-float", "worst").out)
     assert (found["worst"]["node"], found["what_if"]["after"]["accuracy"]) == (2, 1)
     assert "second model" in command("compare", pair[0], status=2).err
+
+
+def test_channels_first_input_padding_and_a_spelled_out_op():
+    first, second = (const(w) for w in RANDOM.normal(size=(2, 3, 3, 3, 3)).astype(np.float32))
+    bias, shape = const(np.zeros(3, np.float32)), (1, 5, 5, 3)
+    ops = []
+
+    def add(code, *inputs, shape=shape, options=None, **fields):
+        ops.append(Op(code, list(inputs), [T(shape)], options, fields))
+        return ops[-1].outputs[0]
+
+    def conv(x, weights, padding="SAME"):
+        fields = {"stride_h": 1, "stride_w": 1, "padding": padding}
+        return add("CONV_2D", x, weights, bias, options="Conv2DOptions", **fields)
+
+    conv(add("HARD_SWISH", conv(T(shape), first)), second)
+    whole, ops = build(Graph(ops)), []
+    x = conv(add("TRANSPOSE", T((1, 3, 5, 5)), const(np.int32([0, 2, 3, 1]))), first)
+    gate = add("RELU6", add("ADD", x, const(np.float32([3]))))
+    x = add("DIV", add("MUL", x, gate), const(np.float32([6])))
+    pads = const(np.int32([[0, 0], [1, 1], [1, 1], [0, 0]]))
+    conv(add("PAD", x, pads, shape=(1, 7, 7, 3)), second, "VALID")
+    samples = RANDOM.normal(size=(2, 5, 5, 3)).astype(np.float32)
+    for pair in ((whole, build(Graph(ops))), (build(Graph(ops)), whole)):
+        comparison = inspector.compare(*pair, samples)
+        assert min(min(row.sqnr_db, row.own_sqnr_db) for row in comparison.rows) > 100
+        assert len(comparison.unmatched) == 4
+        assert comparison.what_if([row.node for row in comparison.rows]).after.sqnr_db > 100
+    assert [row.node.op for row in comparison.rows] == ["CONV_2D", "HARD_SWISH", "CONV_2D"]

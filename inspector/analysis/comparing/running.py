@@ -87,14 +87,19 @@ class Pair:
         names = self.reference.class_names or self.candidate.class_names
         truths = Labels(labels, names, samples.folder)
         done = 0
-        reference: Trace
-        candidate: Trace
         with Progress("Comparing", samples.total) as bar:
             for done, sample in enumerate(samples, 1):
                 try:
                     fed, notes = self._feed(sample, ours, theirs, coupled)
                     reference, candidate = (
-                        run(model, given, signature=name, arithmetic=how, progress=False)
+                        run(
+                            model,
+                            given,
+                            signature=name,
+                            arithmetic=how,
+                            progress=False,
+                            trace_type=Trace,
+                        )
                         for model, given, name, how in zip(
                             models, fed, signatures, self.arithmetics, strict=True
                         )

@@ -62,7 +62,9 @@ class WhatIf(Result):
             for label, quality in (("as it is", self.before), ("in float", self.after))
         ]
         gain = self.gain_db
-        lines = [f"The output gains {gain:.1f} dB."] if gain and math.isfinite(gain) else []
+        lines = []
+        if gain and math.isfinite(gain):
+            lines.append(f"The output {'gains' if gain > 0 else 'loses'} {abs(gain):.1f} dB.")
         listed = ", ".join(node.label for node in self.nodes) or "no node"
         return [Section(f"With {listed} in float", lines, rows=rows)]
 

@@ -31,7 +31,8 @@ def rescale(model: schema.ModelT, node: int, factor: float) -> None:
             bias = graph.tensors[reader.inputs[2]]
             bias.quantization.scale = bias.quantization.scale * np.float32(factor)
             buffer = model.buffers[bias.buffer]
-            buffer.data = np.rint(buffer.data.view("<i4") / factor).astype("<i4").view(np.uint8)
+            steps = np.rint(buffer.data.view("<i4") / factor).clip(-(2**31), 2**31 - 1)
+            buffer.data = steps.astype("<i4").view(np.uint8)
 
 
 def faulty(healthy: bytes) -> bytes:

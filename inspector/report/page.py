@@ -13,7 +13,7 @@ import jinja2
 from inspector.display.result import Record, Section, section_html
 from inspector.display.text import format_bytes
 from inspector.errors import LimitError
-from inspector.ir import Graph
+from inspector.ir import Graph, Model
 from inspector.report.payload import Payload
 from inspector.summary import ModelSummary, TraceSummary
 from inspector.version import __version__
@@ -21,7 +21,8 @@ from inspector.view.replies import View, pack_replies
 from inspector.view.svg import preview
 
 _FOLDER = Path(__file__).parent
-_TABLE_ROWS = 500
+_WHOLE_TABLE = 500
+_TABLE_START = 100
 _CONTENTS_BYTES = 4000
 """Set aside for the list of what the report holds."""
 
@@ -47,7 +48,7 @@ def render_report(
         "provenance": f"graph-inspector {__version__} · SHA-256 {model.origin.sha256()}",
         "settings": dict(settings),
         "picture": preview(model, "TB"),
-        "sections": [section_html(section, _TABLE_ROWS) for section in sections],
+        "sections": [_html(section, _table_rows(model)) for section in sections],
         "script": _read("explorer.js"),
         "first": pack_replies(view, ["overview"], ["scene", 0, constants]),
     }
@@ -61,16 +62,29 @@ def render_report(
         )
     payload = Payload(view, max_bytes - needed)
     payload.fill(constants, weight_values)
-    contents = section_html(_contents(view, payload, weight_values, max_bytes), _TABLE_ROWS)
+    contents = _html(_contents(view, payload, weight_values, max_bytes), 0)
     packs = {"catalog": catalog, **payload.packs}
     return _template().render(context, packs=packs, contents=contents)
+
+
+def _table_rows(model: Model) -> int:
+    """The plain tables list every node, or else only a taste: the explorer has them all."""
+    nodes = sum(len(graph.nodes) for graph in model.graphs)
+    return _WHOLE_TABLE if nodes <= _WHOLE_TABLE else _TABLE_START
+
+
+def _html(section: Section, most_rows: int) -> str:
+    # The page's own styles align the cells; a style on each would hold up the first picture.
+    return section_html(section, most_rows).replace(' style="text-align:left">', ">")
 
 
 class _FirstRows(ModelSummary):
     """Summarizes only the nodes that the plain tables have room for."""
 
     def _node_records(self, graph: Graph) -> list[Record]:
-        records = super()._node_records(replace(graph, nodes=graph.nodes[:_TABLE_ROWS]))
+        records = super()._node_records(
+            replace(graph, nodes=graph.nodes[: _table_rows(self.model)])
+        )
         return records + [{}] * (len(graph.nodes) - len(records))
 
 

@@ -26,7 +26,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
   const layout = scene.layouts[direction];
 
   // The first paint leaves out the detail that is far below the first view.
-  const [reach, setReach] = useState(() => (selected === null ? scene.layouts.TB.boxes[firstCard(scene)]?.[1] + 2 * Math.max(innerWidth, innerHeight) : Infinity));
+  const [reach, setReach] = useState(() => (selected === null ? scene.layouts.TB.boxes[firstCard(scene)]?.[1] + 1.5 * (direction === "TB" ? innerHeight : innerWidth) : Infinity));
   useEffect(() => void (catalog && setReach(Infinity)), [catalog]);
 
   const finder = useMemo(() => cardFinder(scene, catalog), [scene, catalog]);

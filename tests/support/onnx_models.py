@@ -8,8 +8,6 @@ import inspector
 from inspector.dialects import dialect_of
 from inspector.ops.base import Arithmetic, Site, as_tuple
 
-MINILM = "Xenova/all-MiniLM-L6-v2"
-
 
 def parsed(text, opset=17, **constants):
     """A model from a graph, and perhaps functions, in ONNX's text syntax."""
@@ -43,8 +41,6 @@ def session(model):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    # Without this, its integer kernels for AVX2 saturate their 16-bit partial sums.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 

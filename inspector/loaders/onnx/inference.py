@@ -54,9 +54,33 @@ def _graphs(main: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
             op = node.op_type
             if op in ("If", "Loop", "Scan", "SequenceMap"):
                 pending += [each.g for each in node.attribute if each.HasField("g")]
-            elif op in _STAND_INS and (node.domain == RUNTIME_DOMAIN or not onnx.defs.has(op)):
+            elif op.endswith("Pool"):
+                _round_down(node)
+            if op in _STAND_INS and (node.domain == RUNTIME_DOMAIN or not onnx.defs.has(op)):
                 _stand_in(node)
         yield graph
+
+
+def _round_down(pool: onnx.NodeProto) -> None:
+    """Restate `ceil_mode` as padding.
+
+    Before opset 22, the library counts a last window that starts past the input. No runtime does.
+    """
+    options = {each.name: each for each in pool.attribute}
+    if "ceil_mode" not in options or not options["ceil_mode"].i or "kernel_shape" not in options:
+        return
+    if "auto_pad" in options and options["auto_pad"].s.startswith(b"SAME"):
+        return
+    size = options["kernel_shape"].ints
+    strides, dilations, pads = (
+        list(options[name].ints) if name in options else default * len(size)
+        for name, default in (("strides", [1]), ("dilations", [1]), ("pads", [0, 0]))
+    )
+    axes = zip(pads[len(size) :], strides, size, dilations, strict=False)
+    ends = [min(after + stride - 1, (cells - 1) * gap) for after, stride, cells, gap in axes]
+    for name in {"ceil_mode", "auto_pad", "pads"}.intersection(options):
+        pool.attribute.remove(options[name])
+    pool.attribute.add(name="pads", type=onnx.AttributeProto.INTS, ints=pads[: len(size)] + ends)
 
 
 def _stand_in(node: onnx.NodeProto) -> None:

@@ -126,7 +126,7 @@ class _Fields:
         operands, carried, textbook = self._operands(node), None, None
         if op and operands:
             # A file that contradicts itself is reported by a run; here it only loosens the bound.
-            with suppress(InspectorError, ValueError, LookupError):
+            with suppress(InspectorError, ValueError, LookupError, ArithmeticError):
                 textbook = _widened(present, op.sliding(operands))
                 carried = None if settled else self._carry(op, node, operands, reaches)
         for slot, tensor in enumerate(node.outputs):
@@ -157,11 +157,13 @@ class _Fields:
         shapes = [self._shapes[tensor] for tensor in node.outputs]
         if not shapes or max(map(math.prod, shapes)) > _MOST_ELEMENTS:
             return None
+        if any(dim > _MOST_MARKS for each in operands if each for dim in each.shape):
+            return None
         carried = []
         for side in self._sides:
             marks = [reach.marks[side] if reach else None for reach in reaches]
             results = as_tuple(op.carry_marks(marks, operands, shapes[0]))
-            if any(result is None or result.size > _MOST_MARKS for result in results):
+            if any(result is None or not 0 < result.size <= _MOST_MARKS for result in results):
                 return None
             # Broadcasting may have added leading axes.
             pairs = zip(results, shapes, strict=True)

@@ -108,10 +108,12 @@ def time_widget(notebook, path):
     notebook.page.evaluate(WATCH, support.DRAWN)
     notebook.page.wait_for_timeout(300)
     start = time.time()
-    notebook.start(0, f"inspector.load({str(path)!r})")
-    seconds = drawn_at(notebook.page, 120) - start
+    output = notebook.start(0, f"inspector.load({str(path)!r})")
+    end = drawn_at(notebook.page, 60)
+    if end is None:
+        sys.exit(f"The widget was not drawn. Its cell says: {output.inner_text()}")
     notebook.run(0, "import ipywidgets; ipywidgets.Widget.close_all(); Out.clear()")
-    return seconds
+    return end - start
 
 
 def pan_rate(browser, report):

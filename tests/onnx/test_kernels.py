@@ -1,9 +1,11 @@
 """Single ops over their options and opsets, judged by ONNX Runtime."""
 
 import numpy as np
+import onnx
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from onnxruntime.quantization import quantize_dynamic
 
 from inspector.errors import UnsupportedError
 from tests.support.onnx_models import assert_close, assert_runs_alike, one_node, opened, session
@@ -128,6 +130,8 @@ def test_pad(data, mode):
 
 X = noise(2, 3, 4)
 IMAGE = noise(1, 8, 4, 6)
+PACKED = np.random.default_rng(0).integers(0, 256, (3, 3, 8), np.uint8)
+BLOCKS = {"K": 40, "N": 3, "bits": 4, "block_size": 16}
 
 
 @pytest.mark.parametrize(
@@ -173,6 +177,9 @@ def test_what_differs_by_opset(op, opset, inputs, options):
     [
         ("Gelu", [X], {}),
         ("QuickGelu", [X], {}),
+        ("FusedMatMul", [X, X], {"transA": 1, "alpha": 0.5}),
+        ("MatMulNBits", [noise(2, 40), PACKED, noise(9)], BLOCKS),
+        ("MatMulNBits", [noise(2, 40), PACKED, noise(9), PACKED[:, :2, 0], None, noise(3)], BLOCKS),
         ("BiasGelu", [X, noise(4)], {}),
         ("FastGelu", [X, noise(4)], {}),
         ("FusedConv", [IMAGE, noise(2, 8, 3, 3)], {"activation": "Relu"}),
@@ -197,7 +204,23 @@ def test_what_differs_by_opset(op, opset, inputs, options):
     ],
 )
 def test_the_runtimes_own_ops(op, inputs, options):
-    assert_runs_alike(one_node(op, inputs, domain="com.microsoft", **options), {"x0": inputs[0]})
+    model = one_node(op, inputs, domain="com.microsoft", **options)
+    trace = assert_runs_alike(model, {"x0": inputs[0]})
+    (result,) = trace.model.outputs
+    assert (result.shape, result.dtype) == (trace[result].shape, np.float32)
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantized_lstm(tmp_path, per_channel):
+    inputs, path = (
+        [noise(4, 2, 5), noise(2, 12, 5), noise(2, 12, 3), noise(2, 24)],
+        tmp_path / "q.onnx",
+    )
+    source = one_node("LSTM", inputs, outputs=3, hidden_size=3, direction="bidirectional")
+    quantize_dynamic(source, path, per_channel=per_channel, reduce_range=True)
+    model = assert_runs_alike(onnx.load(path), {"x0": inputs[0]}).model
+    assert [node.op for node in model.nodes] == ["DynamicQuantizeLSTM"]
+    assert model.cost().macs == opened(source).cost().macs
 
 
 def test_integer_sums_stay_exact_past_float32():

@@ -98,6 +98,14 @@ def test_a_reshape_to_a_shape_of_unknown_length_has_no_rank():
     assert not opened(parsed(text)).tensor("r").has_rank
 
 
+def test_a_value_stated_with_no_dims_is_not_taken_for_a_scalar():
+    text = """g (float[1, 2, 3] x) => (float[?, ?, ?] y) <float r> {
+        r = Relu(x)
+        y = GlobalMaxPool(r)
+    }"""
+    assert opened(parsed(text)).run(np.ones((1, 2, 3), np.float32)).outputs[0].shape == (1, 2, 1)
+
+
 def test_a_dim_of_minus_one_is_dynamic():
     model = one_node("MaxPool", [np.ones((1, 1, 8), np.float32)], kernel_shape=[3], pads=[2, 2])
     model.graph.input[0].type.tensor_type.shape.dim[2].dim_value = -1

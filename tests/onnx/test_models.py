@@ -45,6 +45,13 @@ def test_the_sample_is_its_tflite_twin():
     assert DIGITS.run(DIGITS.origin.path.with_name("seven.png")).outputs[0].argmax() == 7
 
 
+def test_the_sample_compares_with_its_twin_across_layouts():
+    twin = inspector.sample("digits_float")
+    rows = inspector.compare(DIGITS, twin, DIGITS.example_inputs[:2]).rows
+    assert {row.node for row in rows} >= set(twin.nodes)
+    assert min(row.sqnr_db for row in rows) > 100
+
+
 @pytest.mark.parametrize("name", ["ch_PP-OCRv4_det_infer", "ch_ppocr_mobile_v2.0_cls_infer"])
 def test_ocr(models, name):
     page = Image.new("RGB", (192, 64), "white")

@@ -1,6 +1,14 @@
 """ONNX's ops. A node's `version` is its opset, and the binders settle what differs by it."""
 
-from inspector.dialects.onnx import control, elementwise, layers, movement, quantized, special
+from inspector.dialects.onnx import (
+    contrib,
+    control,
+    elementwise,
+    layers,
+    movement,
+    quantized,
+    special,
+)
 from inspector.dialects.onnx.symbolic import with_symbolic_dims
 from inspector.dialects.table import Dialect
 from inspector.loaders.onnx.inference import RUNTIME_DOMAIN
@@ -14,7 +22,12 @@ _STANDARD = (
     | control.OPERATORS
     | special.OPERATORS
 )
-_RUNTIME = layers.RUNTIME_OPERATORS | elementwise.RUNTIME_OPERATORS | quantized.RUNTIME_OPERATORS
+_RUNTIME = (
+    layers.RUNTIME_OPERATORS
+    | elementwise.RUNTIME_OPERATORS
+    | quantized.RUNTIME_OPERATORS
+    | contrib.OPERATORS
+)
 
 DIALECT = Dialect(
     "ONNX",

@@ -40,7 +40,7 @@ def refusal(what: str) -> UnsupportedError:
 def by_rank(node: Node, make: Callable[[int], Op], slot: int = 0) -> Op:
     """For an op that depends on an operand's rank, which only a run may tell."""
     tensor = node.inputs[slot]
-    return make(len(tensor.shape)) if tensor and tensor.has_rank else _ByRank(make, slot)
+    return make(len(tensor.shape)) if tensor and tensor.shape else _ByRank(make, slot)
 
 
 @dataclass(frozen=True)

@@ -184,6 +184,10 @@ def _recurrent_fields(node: Node, *defaults: str) -> dict[str, Any]:
     }
 
 
+def lstm(node: Node) -> DirectionalLstm:
+    return DirectionalLstm(**_recurrent_fields(node, "sigmoid", "tanh", "tanh"))
+
+
 _RMS = "Divides each sample by its root mean square.", partial(_layer_normalization, centres=False)
 
 OPERATORS = {
@@ -272,7 +276,7 @@ OPERATORS = {
         ),
         LSTM=(
             "A recurrent layer with a gated memory.",
-            lambda node: DirectionalLstm(**_recurrent_fields(node, "sigmoid", "tanh", "tanh")),
+            lstm,
         ),
     ),
 }

@@ -1,15 +1,15 @@
 """Quantization, and the layers that work on integers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from inspector.dialects.onnx import elementwise, layers
 from inspector.dialects.onnx.common import Binder, by_rank, dtype_option, flag, option, refusal
 from inspector.dialects.table import Family, Operator
-from inspector.ir import Array, Node, Shape
-from inspector.ops.base import Kernel, Op, Site
+from inspector.ir import Node
+from inspector.ops.base import Op
 from inspector.ops.dense import MatrixProduct
 from inspector.ops.join import Concatenate
 from inspector.ops.linear_quantization import (
@@ -59,36 +59,6 @@ def _gemm(node: Node) -> Op:
     product = MatrixProduct(flag(node, "transA"), flag(node, "transB"))
     layer = IntegerLayer(product, **_TO_STEPS, bias=6, alpha=option(node, "alpha", 1.0))
     return replace(layer, output_scale=7)
-
-
-@dataclass(frozen=True)
-class _RealProduct(Op):
-    """Operands: input, weights, their scales, their zero points, and a real bias."""
-
-    quantizes_input: bool
-    """The input is real, and comes without its scale and zero point."""
-
-    layer = IntegerLayer(MatrixProduct(), 1, (4, 5), (2, 3))
-
-    def _run(self, product: Kernel, *inputs: Any) -> Array:
-        if self.quantizes_input:
-            weights, scale, zero_point, bias = (*inputs, None, None)[1:5]
-            steps, own_scale, own_zero_point = DynamicQuantize().forward(inputs[0])
-            inputs = steps, weights, own_scale, scale, own_zero_point, zero_point, bias
-        result = product(*inputs[:6])
-        return result if len(inputs) < 7 or inputs[6] is None else result + inputs[6]
-
-    def forward(self, *inputs: Any) -> Array:
-        return self._run(self.layer.forward, *inputs)
-
-    def prepare(self, site: Site) -> Kernel:
-        return partial(self._run, self.layer.remembering())
-
-    def shapes(self, *inputs: Any) -> list[Shape] | None:
-        return self.layer.shapes(*inputs)
-
-    def macs(self, inputs: Any, outputs: Any) -> Any:
-        return self.layer.macs(inputs, outputs)
 
 
 def _in_floats(about: str, bind: Binder, family: Family, *names: str) -> Operator:
@@ -162,18 +132,6 @@ RUNTIME_OPERATORS = _CONVERSIONS | {
         "Multiplies quantized matrices, and adds a bias.",
         _gemm,
     ),
-    "DynamicQuantizeMatMul": Operator(
-        Family.DENSE,
-        f"input {_roles('weights')} bias",
-        "Quantizes its input on the fly, and multiplies it by 8-bit weights.",
-        _RealProduct(True),
-    ),
-    "MatMulIntegerToFloat": Operator(
-        Family.DENSE,
-        "a b a_scale b_scale a_zero_point b_zero_point bias",
-        "Multiplies 8-bit matrices into real values.",
-        _RealProduct(False),
-    ),
     "QLinearAdd": _like("Add", "a", "b"),
     "QLinearMul": _like("Mul", "a", "b"),
     "QLinearSigmoid": _like("Sigmoid"),
@@ -182,6 +140,11 @@ RUNTIME_OPERATORS = _CONVERSIONS | {
     "QLinearGlobalAveragePool": _like("GlobalAveragePool"),
     "QLinearSoftmax": _like(
         "Softmax", bind=lambda node: layers.along_axis(node, Softmax, option(node, "opset"))
+    ),
+    "QLinearWhere": Operator(
+        Family.SHAPE,
+        f"condition {_roles('if_true', 'if_false')} {_OUTPUT}",
+        "Takes each element from one of two quantized tensors.",
     ),
     "QLinearConcat": Operator(
         Family.SHAPE,

@@ -87,8 +87,8 @@ class _Pass:
         elif node.captures:
             return
         wanted = (tensor for tensor in node.outputs if tensor.name)
-        for outer, *inner in zip(wanted, *(graph.outputs for graph in graphs), strict=False):
-            if len(options := set(map(dims_of, inner))) == 1:
+        for outer, *results in zip(wanted, *(graph.outputs for graph in graphs), strict=False):
+            if len(options := set(map(dims_of, results))) == 1:
                 _refine(outer, options.pop())
 
     def _value(self, tensor: Tensor) -> Array | None:
@@ -141,7 +141,7 @@ def _dims(node: Node, op: Op, operands: Sequence[Any]) -> Sequence[Dims | None]:
         shapes = op.shapes(*(tensor and known.operand(tensor.dtype) for tensor, known in pairs))
         if shapes is not None:
             return [tuple(map(int, shape)) for shape in shapes]
-    if node.op in RULES and not node.domain:
+    if node.op in RULES:
         return RULES[node.op](node, op, *operands)
     if isinstance(op, Broadcasting):
         return [broadcast(*(operand.dims for operand in operands if operand))]

@@ -203,8 +203,8 @@ def _recurrent(node: Node, op: Any, x: Known, _: Known, recurrent: Known, *__: A
 
 
 def _short_time_fourier(node: Node, op: Any, x: Known, *operands: Any) -> list[Dims]:
-    _, window, length = (*operands, None, None)[:3]
-    (size,) = length.as_dims() if length else window.dims
+    length = operands[2] if len(operands) > 2 else None
+    (size,) = length.as_dims() if length else operands[1].dims
     return [(x.dims[0], -1, size // 2 + 1 if op.one_sided and size > 0 else size, 2)]
 
 
@@ -230,6 +230,7 @@ RULES: dict[str, Callable[..., Sequence[Dims]]] = {
     "GatherElements": lambda node, op, x, indices: [indices.dims],
     "Expand": lambda node, op, x, shape: [broadcast(x.dims, shape.as_dims())],
     "ConstantOfShape": lambda node, op, shape: [shape.as_dims()],
+    "MatMulNBits": lambda node, op, x, *_: [(*x.dims[:-1], op.units)],
     "STFT": _short_time_fourier,
     "NonZero": lambda node, op, x: [(len(x.dims), -1)],
     "Where": lambda node, op, *operands: [broadcast(*(each.dims for each in operands))],
@@ -237,7 +238,9 @@ RULES: dict[str, Callable[..., Sequence[Dims]]] = {
     "QLinearMatMul": lambda node, op, *operands: _matrix_product(node, op, *operands[:4:3]),
     **dict.fromkeys(("Resize", "Upsample"), _resize),
     **dict.fromkeys(("RNN", "GRU", "LSTM"), _recurrent),
-    **dict.fromkeys(("MatMul", "MatMulInteger", "Gemm"), _matrix_product),
+    **dict.fromkeys(
+        "MatMul MatMulInteger Gemm FusedMatMul MatMulIntegerToFloat".split(), _matrix_product
+    ),
     **dict.fromkeys(("Squeeze", "Unsqueeze", "Transpose"), _by_positions),
     **dict.fromkeys(
         "Identity Dropout RandomNormalLike RandomUniformLike".split(),

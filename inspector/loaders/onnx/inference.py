@@ -20,11 +20,18 @@ _STAND_INS: dict[str, tuple[str, Any]] = {
     "QLinearWhere": ("Where", (0, 1, 4)),
     "DynamicQuantizeMatMul": ("MatMul", (0, 1)),
     "DynamicQuantizeLSTM": ("LSTM", (0, 1, 2)),
+    # A Reshape with no shape gives the type alone.
+    "MatMulIntegerToFloat": ("Reshape", (2,)),
+    **dict.fromkeys(
+        "FusedMatMul MatMulNBits Attention MultiHeadAttention GroupQueryAttention".split(),
+        ("Reshape", (0,)),
+    ),
     "QuantizeLinear": ("QuantizeLinear", slice(None)),
     "DequantizeLinear": ("DequantizeLinear", slice(None)),
 } | dict.fromkeys(
     """Gelu FastGelu BiasGelu QuickGelu QLinearSigmoid QLinearLeakyRelu QLinearSoftmax
-    SkipLayerNormalization SkipSimplifiedLayerNormalization SimplifiedLayerNormalization""".split(),
+    RotaryEmbedding SkipLayerNormalization SkipSimplifiedLayerNormalization
+    SimplifiedLayerNormalization""".split(),
     ("Identity", (0,)),
 )
 RUNTIME_DOMAIN = "com.microsoft"
@@ -35,6 +42,10 @@ def inferred(model: onnx.ModelProto) -> onnx.GraphProto:
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
     for graph in _graphs(copy.graph):
+        for value in graph.value_info:
+            # Some tools write no dims where they know none. A true scalar is inferred again.
+            if value.type.HasField("tensor_type") and not value.type.tensor_type.shape.dim:
+                value.type.tensor_type.ClearField("shape")
         for value in (*graph.input, *graph.output, *graph.value_info):
             for dim in value.type.tensor_type.shape.dim:
                 if dim.dim_value < 0:  # Some exporters' mark for a dynamic dim, taken for a size.
@@ -97,5 +108,7 @@ def _stand_in(node: onnx.NodeProto) -> None:
     )
     node.op_type, node.domain = op, ""
     node.input[:] = picked
-    if op == "Identity":
+    if op == "Reshape":
+        node.input.append("")
+    if op in ("Identity", "Reshape"):
         del node.output[1:]

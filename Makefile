@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BUNDLES := inspector/widgets/explorer.js inspector/report/explorer.js
 
 .PHONY: demo lab test lint front-end bench
 
@@ -28,9 +29,9 @@ lint: .venv/has-test
 # Fails if the committed bundle is not what the sources build.
 front-end: widgets/node_modules
 	npm --prefix widgets run typecheck
-	@rm -rf build/bundle && mkdir -p build && cp -R inspector/widgets/static build/bundle
+	@mkdir -p build && cat $(BUNDLES) > build/bundles-before
 	npm --prefix widgets run build
-	@diff -rq build/bundle inspector/widgets/static || \
+	@cat $(BUNDLES) | cmp -s - build/bundles-before || \
 		{ echo "The bundle was out of date and has been rebuilt. Commit it."; exit 1; }
 
 widgets/node_modules: widgets/package-lock.json
@@ -40,8 +41,7 @@ widgets/node_modules: widgets/package-lock.json
 
 bench: .venv/has-bench
 	scripts/need chromium
-	$(BIN)/python benchmarks/run.py
-	$(BIN)/python benchmarks/draw.py
+	for name in run onnx_run draw train everything; do $(BIN)/python benchmarks/$$name.py; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

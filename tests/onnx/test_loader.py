@@ -207,6 +207,13 @@ def test_the_links_of_a_hugging_face_cache_work(tmp_path):
     np.testing.assert_array_equal(inspector.load(path).tensor("w").data, W)
 
 
+def test_names_that_are_not_utf8_are_still_text():
+    content = inspector.sample("digits_onnx").origin.path.read_bytes()
+    for word in (b"stem", b"Flatten", b"group"):
+        content = content.replace(word, b"\xff" + word[1:])
+    assert "\ufffdlatten" in str(inspector.load(content).summary())
+
+
 def test_a_cut_file_says_so():
     with pytest.raises(ModelError, match="cut-short ONNX"):
         inspector.load(inspector.sample("digits_onnx").origin.path.read_bytes()[:9000])

@@ -37,9 +37,12 @@ def _window(node: Node, rank: int) -> Window:
     padding: Any = tuple(zip(pads[:rank], pads[rank:], strict=True)) if any(pads) else "VALID"
     if min(pads, default=0) < 0:
         raise refusal("negative pads")
+    strides, dilations = (option(node, name) or (1,) * rank for name in ("strides", "dilations"))
+    if not 0 < rank == len(strides) == len(dilations):
+        raise ValueError(f"the window does not have {rank} axes")
     return Window(
-        option(node, "strides") or (1,) * rank,
-        option(node, "dilations") or (1,) * rank,
+        strides,
+        dilations,
         padding if automatic == "NOTSET" else _AUTOMATIC_PADDING[automatic],
         flag(node, "ceil_mode"),
     )

@@ -109,7 +109,7 @@ OPERATORS = {
     "Flatten": _moves(
         "input",
         "A matrix: the axes before one become rows, and the rest columns.",
-        lambda node: forms.Flatten(axis=option(node, "axis", 1)),
+        lambda node: forms.Reshape(axis=option(node, "axis", 1)),
     ),
     "Squeeze": _moves(
         "input axes", "Drops axes of size 1.", lambda node: forms.Squeeze(option(node, "axes"))

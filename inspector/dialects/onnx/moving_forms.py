@@ -39,21 +39,17 @@ class Stored(Op):
 class Reshape(reshape.Reshape):
     zero_copies: bool = True
     """A dim of 0 stands for the input's dim on that axis."""
+    axis: int | None = None
+    """Flatten's form: the axes before this one become rows, and the rest columns."""
 
     def forward(self, values: Array, shape: Any = None) -> Array:
+        if self.axis is not None:
+            before, after = values.shape[: self.axis], values.shape[self.axis :]
+            return values.reshape(math.prod(before), math.prod(after))
         dims = integers(shape)
         if self.zero_copies and 0 in dims:
             shape = np.array([dim or values.shape[axis] for axis, dim in enumerate(dims)])
         return super().forward(values, shape)
-
-
-@dataclass(frozen=True)
-class Flatten(reshape.Reshape):
-    axis: int = 1
-
-    def forward(self, values: Array, shape: Any = None) -> Array:
-        before, after = values.shape[: self.axis], values.shape[self.axis :]
-        return values.reshape(math.prod(before), math.prod(after))
 
 
 class Squeeze(reshape.Squeeze):

@@ -12,7 +12,7 @@ from inspector.errors import ModelError
 from inspector.ir import Array, Storage
 from inspector.ir.tensor import packed_bits
 from inspector.limits import limits
-from inspector.loaders.onnx.types import ValueType, element_type
+from inspector.loaders.onnx.types import ValueType, as_text, element_type
 from inspector.loaders.onnx.wire import OWN_FILE
 from inspector.loaders.source import Source, neighbour
 
@@ -37,7 +37,7 @@ class Constants:
         if proto.data_location != TensorProto.EXTERNAL:
             size = sum(map(len, proto.string_data)) if name == "string" else size
             return ValueType(dtype, name, shape), Storage(partial(_decode, proto), size)
-        entries = {entry.key: entry.value for entry in proto.external_data}
+        entries = {entry.key: as_text(entry.value) for entry in proto.external_data}
         location, offset = entries.get("location", ""), int(entries.get("offset") or 0)
         size = int(entries.get("length") or size)
         if location != OWN_FILE:

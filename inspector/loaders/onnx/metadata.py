@@ -9,6 +9,7 @@ from typing import Any
 from onnx import ModelProto
 
 from inspector.ir import Graph, Normalization
+from inspector.loaders.onnx.types import as_text
 
 _PIXEL_RANGES = {
     "nominalrange_0_255": Normalization((0.0,), (1.0,)),
@@ -25,12 +26,12 @@ def described(proto: ModelProto, main: Graph, locations: list[str]) -> dict[str,
         "producer": f"{proto.producer_name} {proto.producer_version}".strip(),
         "ir_version": proto.ir_version,
         "opsets": ", ".join(opsets),
-        "description": proto.doc_string,
-        "domain": proto.domain,
+        "description": as_text(proto.doc_string),
+        "domain": as_text(proto.domain),
         "model_version": proto.model_version,
         "external_data": tuple(locations),
     }
-    own = {entry.key: entry.value for entry in proto.metadata_props}
+    own = {as_text(entry.key): as_text(entry.value) for entry in proto.metadata_props}
     pixels = _PIXEL_RANGES.get(own.get("Image.NominalPixelRange", "").lower())
     images = (at for at, tensor in enumerate(main.inputs) if len(tensor.shape) == 4)
     return {

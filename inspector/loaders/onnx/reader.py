@@ -18,7 +18,7 @@ from inspector.loaders.onnx.constants import Constant, Constants
 from inspector.loaders.onnx.functions import RUN_BY_DEFINITION, definition, instance
 from inspector.loaders.onnx.inference import inferred
 from inspector.loaders.onnx.metadata import described
-from inspector.loaders.onnx.types import ValueType, read_type, type_of
+from inspector.loaders.onnx.types import ValueType, as_text, read_type, type_of
 from inspector.loaders.onnx.wire import without_weights
 from inspector.loaders.source import Source
 
@@ -44,7 +44,7 @@ def read_model(source: Source, weights: Source | None) -> Model:
 
 
 def _domain(name: str) -> str:
-    return "" if name == "ai.onnx" else name
+    return "" if name == "ai.onnx" else as_text(name)
 
 
 def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> Opsets:
@@ -65,7 +65,7 @@ class _Scope:
 
     def define(self, name: str, constant: Constant | None = None) -> Tensor:
         kind, storage = constant or (self._types.get(name) or ValueType(), None)
-        tensor = kind.tensor(self.index, len(self.tensors), name, storage=storage)
+        tensor = kind.tensor(self.index, len(self.tensors), as_text(name), storage=storage)
         self.tensors.append(tensor)
         self._named[name] = tensor
         return tensor
@@ -116,7 +116,7 @@ class _Reader:
         annotate(nodes)
         self.graphs[scope.index] = Graph(
             scope.index,
-            proto.name,
+            as_text(proto.name),
             tuple(scope.tensors),
             nodes,
             Named("input", ((t.name, t) for t in (*inputs, *scope.captured.values()))),
@@ -133,23 +133,21 @@ class _Reader:
     def _node(
         self, index: int, proto: NodeProto, typed: GraphProto, scope: _Scope, opsets: Opsets
     ) -> Node:
-        op, domain = proto.op_type, _domain(proto.domain)
+        op, label, domain = as_text(proto.op_type), as_text(proto.name), _domain(proto.domain)
         version, results = opsets.get(domain, 1), list(proto.output)
         if op == "Constant" and not domain and len(proto.attribute) == len(results) == 1:
             value = scope.define(results[0], self.constants.of_attribute(proto.attribute[0]))
-            return Node(
-                scope.index, index, op, proto.name, (), (value,), _NO_ATTRIBUTES, "", version
-            )
+            return Node(scope.index, index, op, label, (), (value,), _NO_ATTRIBUTES, "", version)
         inputs = [scope.use(name) if name else None for name in proto.input]
         attributes: dict[str, Any] = {}
         bodies, undecoded = [], []
         for at, attribute in enumerate(proto.attribute):
             if attribute.type == AttributeProto.GRAPH:
                 body = self.graph(attribute.g, typed.node[index].attribute[at].g, opsets, scope)
-                attributes[attribute.name] = body.index
+                attributes[as_text(attribute.name)] = body.index
                 bodies.append(body)
             elif (decoded := self._attribute(attribute)) is not None:
-                attributes[attribute.name] = decoded
+                attributes[as_text(attribute.name)] = decoded
             else:
                 undecoded.append(f"the attribute {attribute.name} is of a kind that is not read")
         subgraphs = [body.index for body in bodies] + self._called(proto, domain, inputs, opsets)
@@ -161,7 +159,7 @@ class _Reader:
             scope.index,
             index,
             op,
-            proto.name,
+            label,
             (*inputs, *captured),
             tuple(map(scope.define, results)),
             MappingProxyType(attributes),

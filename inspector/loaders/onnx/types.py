@@ -58,12 +58,17 @@ def read_type(proto: onnx.TypeProto) -> ValueType:
     return ValueType(*element_type(described.elem_type), dims)
 
 
+def as_text(field: str | bytes) -> str:
+    """The library gives bytes for a name that is not UTF-8."""
+    return field if isinstance(field, str) else field.decode(errors="replace")
+
+
 def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
     if dim.HasField("dim_value"):
         return max(dim.dim_value, -1)
     # The library names each dim that it cannot work out.
-    nameless = dim.dim_param in ("", "?") or dim.dim_param.startswith("unk__")
-    return -1 if nameless else dim.dim_param
+    name = as_text(dim.dim_param)
+    return -1 if name in ("", "?") or name.startswith("unk__") else name
 
 
 def write_type(tensor: Tensor | None) -> onnx.TypeProto:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, overload
 from inspector import ir
 from inspector.api.answers import Answers
 from inspector.api.trace import Trace
+from inspector.api.training import Learning
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import Shapes, with_shapes
 from inspector.files import PathLike
@@ -43,7 +44,7 @@ def load(
     return Model.of(model if shapes is None else with_shapes(model, shapes))
 
 
-class Model(Answers):
+class Model(Answers, Learning):
     """A model to read, draw and run. On a cell's last line it shows the explorer."""
 
     @classmethod
@@ -125,7 +126,9 @@ class Model(Answers):
         trace: a run whose tensors to show.
         inline: show the report's page instead, which needs no notebook extension.
         examples: inputs to offer under Run; a sample offers its own.
-        settings: `selected` (a node), `direction` (`"TB"` or `"LR"`), `constants`, `search`,
+        settings: `comparison`, `diff` and `gradients` (results to draw on this model), `target`
+            and `budget` (for the checks and the memory), `node_notes` (`{node: text}`), `tab`,
+            `selected` (a node), `direction` (`"TB"` or `"LR"`), `constants`, `search`,
             `theme` (`"auto"`, `"light"` or `"dark"`), `overlay` (a name or `{node: number}`),
             `overlays` and `panels` (each by name).
         """
@@ -143,21 +146,33 @@ class Model(Answers):
         *,
         trace: Trace | None = None,
         title: str | None = None,
+        notes: str | Sequence[str] = (),
+        explain: bool | Iterable[Any] = True,
         weight_values: bool = False,
         max_bytes: int = REPORT_BYTES,
         **settings: Any,
     ) -> Path:
-        """Write the explorer to one HTML file that needs no network and no Python.
+        """Write the answers and the explorer to one HTML file that needs no network and no Python.
 
         trace: a run to include, input data and all.
+        notes: text for the top of the page. A blank line starts a paragraph.
+        explain: `(tensor, index)` pairs to explain, besides one element for each node of the
+            trace; False for none. An explanation shows the weights that its element used.
         weight_values: include the weights themselves, not only their statistics.
         max_bytes: the size budget. The report lists what was left out to meet it.
         settings: as for `show`.
         """
         from inspector.api.showing import Showing
 
-        showing = Showing(self, trace, **settings)
-        return showing.write(path, title=title, weight_values=weight_values, max_bytes=max_bytes)
+        chosen = () if isinstance(explain, bool) else explain
+        return Showing(self, trace, explain=chosen, **settings).write(
+            path,
+            title=title,
+            notes=[notes] if isinstance(notes, str) else notes or (),
+            explain=explain is not False,
+            weight_values=weight_values,
+            max_bytes=max_bytes,
+        )
 
     def to_svg(
         self,

@@ -43,6 +43,13 @@ class Activation(Enum):
             low, high = int(low), int(min(high, integer_range(fresh.dtype)[1]))
         return fresh.clip(low, high, out=fresh)
 
+    def backward(self, gradient: Array, result: Array) -> Array:
+        """Nothing flows back through a value that was clamped."""
+        low, high = self.range
+        return (
+            gradient if self is Activation.NONE else gradient * ((result > low) & (result < high))
+        )
+
     def stored_range(self, output: Affine) -> tuple[int, int]:
         """The clamp on stored integers. The runtimes divide by the scale in float32."""
         steps = np.array(self.range, np.float32) / np.float32(output.scale)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from inspector.errors import RunError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Context, Op, Operand
 from inspector.ops.embedding import EmbeddingLookup
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks
 from inspector.ops.resize import ResizeLinear, ResizeNearest
 from inspector.ops.worksheet import Worksheet
@@ -28,6 +29,9 @@ class Upsample(Op):
 
     def forward(self, values: Array) -> Array:
         return self.resize.forward(values, self.size(values.shape))
+
+    def backward(self, flow: Flow) -> Shares:
+        return self.resize.backward(replace(flow, inputs=[flow.x, self.size(flow.x.shape)]))
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [self.resize.resized(inputs[0].shape, self.size(inputs[0].shape))]
@@ -53,6 +57,9 @@ class RowEmbedding(Op):
 
     def forward(self, values: Array, table: Array) -> Array:
         return EmbeddingLookup().forward(self.ids(values), table)
+
+    def backward(self, flow: Flow) -> Shares:
+        return EmbeddingLookup().backward(replace(flow, inputs=[self.ids(flow.x), flow.inputs[1]]))
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         *outer, _, ids = inputs[0].shape

@@ -13,10 +13,13 @@ from inspector.ops import arithmetic_integer as integer
 from inspector.ops.activation import Activation
 from inspector.ops.arithmetic_integer import Combine
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
+from inspector.ops.flow import Flow, Shares, no_backward
 from inspector.ops.marks import Marks, greatest
 from inspector.ops.stages import StagedKernel, narrate, result_of
 from inspector.ops.tabulation import tabulated_pairs
 from inspector.ops.worksheet import Worksheet, added, number
+
+Slope = Callable[[Array, Array], Any]
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class BinaryFunction:
     """Builds the kernel for quantized operands, given `apply`."""
     divides: bool = False
     """An integer divisor of zero stops the run, as it does in the runtimes."""
+    slopes: tuple[Slope, Slope] | None = None
+    """The derivatives by each operand."""
 
 
 _SIGNS = {"add": "+", "subtract": "−", "multiply": "×", "divide": "÷", "power": "^"}
@@ -61,20 +66,61 @@ def _shift_right(x: Array, bits: Array) -> Array:
     return x >> np.clip(bits, 0, 8 * x.dtype.itemsize - 1)
 
 
-ADD = BinaryFunction("add", np.add, integer.sum_or_difference)
-SUBTRACT = BinaryFunction("subtract", np.subtract, integer.sum_or_difference)
-MULTIPLY = BinaryFunction("multiply", np.multiply, integer.product)
-DIVIDE = BinaryFunction("divide", _divide, integer.quotient, divides=True)
-FLOOR_DIVIDE = BinaryFunction("floor divide", _floor_divide, divides=True)
-FLOOR_MODULO = BinaryFunction("floor modulo", np.mod, divides=True)
-POWER = BinaryFunction("power", np.power)
-MAXIMUM = BinaryFunction("maximum", np.maximum, integer.on_stored)
-MINIMUM = BinaryFunction("minimum", np.minimum, integer.on_stored)
-SQUARED_DIFFERENCE = BinaryFunction(
-    "squared difference", _squared_difference, integer.squared_difference
+def _power_by_base(x: Array, y: Array) -> Array:
+    return np.where(y == 0, 0, y * x ** (y - 1))
+
+
+def _power_by_exponent(x: Array, y: Array) -> Array:
+    """Only a positive base has one. As in TensorFlow, the others get 0."""
+    return np.where(x > 0, x**y * np.log(x), 0)
+
+
+ADD = BinaryFunction(
+    "add", np.add, integer.sum_or_difference, slopes=(lambda x, y: 1, lambda x, y: 1)
 )
-ARCTAN2 = BinaryFunction("arctan2", np.arctan2)
-PRELU = BinaryFunction("prelu", leaky, integer.leaky_product)
+SUBTRACT = BinaryFunction(
+    "subtract", np.subtract, integer.sum_or_difference, slopes=(lambda x, y: 1, lambda x, y: -1)
+)
+MULTIPLY = BinaryFunction(
+    "multiply", np.multiply, integer.product, slopes=(lambda x, y: y, lambda x, y: x)
+)
+DIVIDE = BinaryFunction(
+    "divide",
+    _divide,
+    integer.quotient,
+    divides=True,
+    slopes=(lambda x, y: 1 / y, lambda x, y: -x / y / y),
+)
+FLOOR_DIVIDE = BinaryFunction(
+    "floor divide", _floor_divide, divides=True, slopes=(lambda x, y: 0, lambda x, y: 0)
+)
+FLOOR_MODULO = BinaryFunction(
+    "floor modulo", np.mod, divides=True, slopes=(lambda x, y: 1, lambda x, y: -(x // y))
+)
+POWER = BinaryFunction("power", np.power, slopes=(_power_by_base, _power_by_exponent))
+MAXIMUM = BinaryFunction(
+    "maximum", np.maximum, integer.on_stored, slopes=(lambda x, y: x >= y, lambda x, y: x < y)
+)
+MINIMUM = BinaryFunction(
+    "minimum", np.minimum, integer.on_stored, slopes=(lambda x, y: x <= y, lambda x, y: x > y)
+)
+SQUARED_DIFFERENCE = BinaryFunction(
+    "squared difference",
+    _squared_difference,
+    integer.squared_difference,
+    slopes=(lambda x, y: 2 * (x - y), lambda x, y: 2 * (y - x)),
+)
+ARCTAN2 = BinaryFunction(
+    "arctan2",
+    np.arctan2,
+    slopes=(lambda x, y: y / (x * x + y * y), lambda x, y: -x / (x * x + y * y)),
+)
+PRELU = BinaryFunction(
+    "prelu",
+    leaky,
+    integer.leaky_product,
+    slopes=(lambda x, y: np.where(x > 0, 1, y), lambda x, y: np.minimum(x, 0)),
+)
 BITWISE_XOR = BinaryFunction("bitwise xor", np.bitwise_xor)
 SHIFT_RIGHT = BinaryFunction("shift right", _shift_right)
 EQUAL = BinaryFunction("equal", np.equal, integer.equality)
@@ -108,6 +154,17 @@ class Binary(Broadcasting):
     def forward(self, x: Array, y: Array) -> Array:
         self._check(x, y, 0)
         return self.activation.apply(self.function.apply(x, y))
+
+    def backward(self, flow: Flow) -> Shares:
+        slopes = self.function.slopes
+        if slopes is None:
+            raise no_backward()
+        gradient = self.activation.backward(flow.dy, flow.y)
+        return {slot: gradient * slopes[slot](*flow.inputs) for slot in flow.wanted}
+
+    @property
+    def learns_scalars(self) -> bool:  # type: ignore[override]
+        return self.function is PRELU
 
     def prepare(self, site: Site) -> Kernel:
         if self._skips_activation(site):
@@ -166,6 +223,9 @@ class Binary(Broadcasting):
 class AddAll(Broadcasting):
     def forward(self, *terms: Array) -> Array:
         return reduce(Binary(ADD).forward, terms)
+
+    def backward(self, flow: Flow) -> Shares:
+        return dict.fromkeys(flow.wanted, flow.dy)
 
     def stages(self, site: Site) -> StagedKernel:
         return integer.running_total(site, self.forward, len(site.node.inputs))

@@ -14,6 +14,7 @@ from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.limits import limits
 
 if TYPE_CHECKING:
+    from inspector.ops.flow import Flow, Shares
     from inspector.ops.marks import Marks
     from inspector.ops.worksheet import Worksheet
 
@@ -108,6 +109,13 @@ class Operand(NamedTuple):
         return np.broadcast_to(np.zeros((), self.dtype), self.shape)
 
 
+class Link(NamedTuple):
+    """The softmax of `scale` × the logits along `axis`; with no axis, their sigmoid."""
+
+    axis: int | None
+    scale: float = 1.0
+
+
 class Context(Protocol):
     """What an op can reach beyond its operands."""
 
@@ -133,6 +141,14 @@ class Op:
     """If set, the result is known as soon as the inputs' shapes are."""
     uses_context: ClassVar[bool] = False
     """If set, the kernel's first argument is the run's Context, and it is never folded."""
+    hands_on: ClassVar[bool] = False
+    """If set, it only passes whole arrays between graphs, so gradients follow those arrays."""
+    keeps_order: ClassVar[bool] = False
+    """If set, its result has the real numbers of its first input, in the same order."""
+    rounds: ClassVar[bool] = False
+    """If set, it stands for integer arithmetic, even between floats."""
+    learns_scalars: ClassVar[bool] = False
+    """If set, even a constant of one element is a weight, and not a setting such as an epsilon."""
 
     @property
     def state_inputs(self) -> tuple[int, ...]:
@@ -142,6 +158,23 @@ class Op:
     def forward(self, *inputs: Any, **_: Any) -> Any:
         """The op on plain numbers: floats, or integers that are not quantized."""
         raise NotImplementedError
+
+    def backward(self, flow: "Flow") -> "Shares":
+        """The gradients of the inputs, from those of the results. A slot left out is refused."""
+        return {}
+
+    @property
+    def statistic_inputs(self) -> tuple[int, ...]:
+        """Slots that training measures instead of learning."""
+        return ()
+
+    def in_training(self, random: np.random.Generator, measures: bool) -> "Op":
+        """The op for one training pass. One that `measures` also returns its new statistics."""
+        return self
+
+    def link(self) -> Link | None:
+        """Given if the op turns logits into probabilities."""
+        return None
 
     def prepare(self, site: Site) -> Kernel:
         """The kernel for one node. Work that needs no input value is done here, once."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.ir import Array
+from inspector.ops.base import Op
+from inspector.ops.flow import Flow, Shares, through_standardizing
 from inspector.ops.moving import with_dim
 from inspector.ops.unary import Pointwise, SameShape
 from inspector.ops.worked_sums import scale_and_shift, standardize
@@ -36,9 +38,10 @@ class BatchNormalization(Pointwise):
     slots: tuple[int, int, int, int] = (1, 2, 3, 4)
     """Where the mean, variance, gain and shift are among the operands."""
 
+    learns_scalars = True
+
     @property
     def statistic_inputs(self) -> tuple[int, ...]:
-        """The constants that training measures. They take no gradient."""
         return self.slots[:2]
 
     def _along_axis(self, inputs: tuple[Array, ...]) -> list[Array]:
@@ -53,11 +56,33 @@ class BatchNormalization(Pointwise):
     def forward(self, *inputs: Array) -> Array:
         return self._apply(inputs[0], *self._along_axis(inputs))
 
+    def _other_axes(self, x: Array) -> tuple[int, ...]:
+        return tuple(axis for axis in range(x.ndim) if axis != self.axis % x.ndim)
+
+    def backward(self, flow: Flow, in_training: bool = False) -> Shares:
+        x, gradient, axes = flow.x, flow.dy, self._other_axes(flow.x)
+        mean, variance, gain, _ = self._along_axis(tuple(flow.inputs))
+        spread = np.sqrt(variance + self.epsilon)
+        if in_training:
+            standard, back = through_standardizing(gradient * gain, x, axes, self.epsilon)
+        else:
+            standard, back = (x - mean) / spread, gradient * (gain / spread)
+        to_gain, to_shift = (
+            each.sum(axes, keepdims=True) for each in (gradient * standard, gradient)
+        )
+        stored = 0 if in_training else -gain / spread
+        sums = to_shift * stored, to_gain * stored / (2 * spread), to_gain, to_shift
+        pairs = zip(self.slots, sums, strict=True)
+        return {0: back} | {slot: share.reshape(flow.inputs[slot].shape) for slot, share in pairs}
+
+    def in_training(self, random: np.random.Generator, measures: bool) -> Op:
+        return _Measuring(self) if measures else self
+
     def training(self, *inputs: Array) -> TrainingStep:
         """In training, the batch's own statistics stand in for the stored ones."""
         x = inputs[0]
         _, _, gain, shift = self._along_axis(inputs)
-        measured = moments(x, tuple(axis for axis in range(x.ndim) if axis != self.axis % x.ndim))
+        measured = moments(x, self._other_axes(x))
         mean, variance = (
             self.momentum * inputs[slot] + (1 - self.momentum) * new.reshape(inputs[slot].shape)
             for slot, new in zip(self.statistic_inputs, measured, strict=True)
@@ -77,6 +102,17 @@ class BatchNormalization(Pointwise):
 
 
 @dataclass(frozen=True)
+class _Measuring(Op):
+    layer: BatchNormalization
+
+    def forward(self, *inputs: Array) -> TrainingStep:
+        return self.layer.training(*inputs)
+
+    def backward(self, flow: Flow) -> Shares:
+        return self.layer.backward(flow, in_training=True)
+
+
+@dataclass(frozen=True)
 class InputScaling(SameShape):
     """What nntrainer's input layer can do to a batch, in this order."""
 
@@ -93,3 +129,17 @@ class InputScaling(SameShape):
             mean, variance = moments(x, axes)
             x = (x - mean) / np.sqrt(variance / x[:1].size)
         return x
+
+    def backward(self, flow: Flow) -> Shares:
+        x, gradient = flow.x, flow.dy
+        unit = InputScaling(self.to_unit_range, centres=False).forward(x)
+        if self.centres:
+            _, gradient = through_standardizing(gradient, unit, tuple(range(1, x.ndim)), 0)
+            gradient = gradient * x[:1].size ** 0.5
+        if self.to_unit_range and x.size:
+            gradient = gradient / (np.ptp(x) or 1)
+            # The smallest and the largest value move all the others.
+            total, stretch = gradient.sum(), (gradient * unit).sum()
+            gradient.flat[x.argmin()] += stretch - total
+            gradient.flat[x.argmax()] -= stretch
+        return {0: gradient}

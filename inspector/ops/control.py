@@ -24,6 +24,8 @@ class ContextOp(Mover):
 class Call(ContextOp):
     graph: int
 
+    hands_on = True
+
     def forward(self, context: Context, *inputs: Array) -> tuple[Array, ...]:
         return tuple(context.call(self.graph, inputs))
 
@@ -45,6 +47,8 @@ class If(ContextOp):
     then_graph: int
     else_graph: int
 
+    hands_on = True
+
     def forward(self, context: Context, condition: Array, *inputs: Array) -> tuple[Array, ...]:
         return tuple(context.call(self.then_graph if condition.item() else self.else_graph, inputs))
 
@@ -55,6 +59,8 @@ class Case(ContextOp):
 
     graphs: tuple[int, ...]
 
+    hands_on = True
+
     def forward(self, context: Context, index: Array, *inputs: Array) -> tuple[Array, ...]:
         branch = index.item() if 0 <= index.item() < len(self.graphs) else -1
         return tuple(context.call(self.graphs[branch], inputs))
@@ -64,6 +70,8 @@ class Case(ContextOp):
 class While(ContextOp):
     condition_graph: int
     body_graph: int
+
+    hands_on = True
 
     def forward(self, context: Context, *inputs: Array) -> tuple[Array, ...]:
         carried = list(inputs)
@@ -89,6 +97,8 @@ class VariableHandle(ContextOp):
 
 
 class ReadVariable(ContextOp):
+    hands_on = True
+
     def forward(self, context: Context, variable: Array) -> Any:
         if variable.item() not in context.resources:
             raise ModelError(f"the variable {variable.item()!r} is read before it is assigned")
@@ -96,6 +106,8 @@ class ReadVariable(ContextOp):
 
 
 class AssignVariable(ContextOp):
+    hands_on = True
+
     def forward(self, context: Context, variable: Array, value: Array) -> tuple[()]:
         context.resources[variable.item()] = value
         return ()

@@ -9,6 +9,7 @@ from inspector.ir import Array, Quantization
 from inspector.ir.quantization import integer_range
 from inspector.ops.base import Affine, Kernel, Mover, Site, affine
 from inspector.ops.fixed_point import round_half_away
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.stages import (
     StagedKernel,
     Store,
@@ -21,8 +22,20 @@ from inspector.ops.unary import Pointwise
 from inspector.ops.worksheet import Worksheet, number, quantization_at
 
 
-class Quantize(Pointwise):
+class _Conversion(Pointwise):
+    """The numbers stay, but for rounding, so gradients go straight through."""
+
+    keeps_order = True
+
+    def backward(self, flow: Flow) -> Shares:
+        return dict.fromkeys(flow.wanted) | {0: flow.dy}
+
+
+class Quantize(_Conversion):
     """From floats, or from other quantized integers, to the output's quantization."""
+
+    def forward(self, x: Array) -> Array:
+        return x
 
     def prepare(self, site: Site) -> Kernel:
         source, target = site.input(), site.output()
@@ -56,11 +69,11 @@ class Quantize(Pointwise):
         sheet.store(steps, target, integer_range(dtype), stored)
 
 
-class Dequantize(Pointwise):
+class Dequantize(_Conversion):
     """From quantized integers, or from narrower floats, to float32."""
 
     def forward(self, x: Array) -> Array:
-        return x.astype(np.float32)
+        return x.astype(np.float64 if x.dtype == np.float64 else np.float32)
 
     def prepare(self, site: Site) -> Kernel:
         source = site.input()
@@ -81,7 +94,7 @@ class Dequantize(Pointwise):
         sheet.step("× scale", f"{number(steps)} × {number(scale)}", real)
 
 
-class Densify(Pointwise, Mover):
+class Densify(_Conversion, Mover):
     """A sparse constant is made dense as it is read, so nothing is left to do."""
 
     def forward(self, x: Array) -> Array:
@@ -96,6 +109,8 @@ class FakeQuantize(Pointwise):
     high: float
     bits: int
 
+    rounds = True
+
     def forward(self, x: Array) -> Array:
         top = np.float32(2**self.bits - 1)
         scale = (np.float32(self.high) - np.float32(self.low)) / top
@@ -104,6 +119,10 @@ class FakeQuantize(Pointwise):
         levels = round_half_away((x.clip(low, high) - low) * (1 / scale))
         return levels.astype(x.dtype) * scale + low
 
+    def backward(self, flow: Flow) -> Shares:
+        low, high = self.forward(np.array([-np.inf, np.inf], flow.x.dtype))
+        return {0: flow.dy * ((flow.x >= low) & (flow.x <= high))}
+
     def explain(self, sheet: Worksheet) -> None:
         x = sheet.operand("x", 0, sheet.index)
         formula = f"of {2**self.bits} from about {number(self.low)} to {number(self.high)}"
@@ -111,7 +130,7 @@ class FakeQuantize(Pointwise):
 
 
 @dataclass(frozen=True)
-class Cast(Pointwise, Mover):
+class Cast(_Conversion, Mover):
     """Converts the stored values; it knows nothing of scales."""
 
     dtype: np.dtype[Any]

@@ -45,6 +45,9 @@ class FilterOrder(Enum):
     def to_ohwi(self, filters: Array) -> Array:
         return np.moveaxis(filters, self.value, (0, -1))
 
+    def from_ohwi(self, filters: Array) -> Array:
+        return np.moveaxis(filters, (0, -1), self.value)
+
     def dims(self, shape: Shape) -> Shape:
         """(outputs, *size, inputs)."""
         outputs, inputs = (axis % len(shape) for axis in self.value)
@@ -139,6 +142,18 @@ class Convolution(_Filtering):
             return convolve(placement.pad(self._channels_last(x), dtype, 0, zero_point))
 
         return Summation(sums, result)
+
+    def through_sums(
+        self, gradient: Array, x: Array, weights: Array, sizing: Array | None, to_input: bool
+    ) -> tuple[Array | None, Array]:
+        filters, x = self.order.to_ohwi(weights), self._channels_last(x)
+        placement = self.window.place(x.shape[1:-1], filters.shape[1:-1])
+        padded = placement.pad(x, x.dtype)
+        to_filters = _correlated(padded, gradient, placement, filters.shape)
+        if not to_input:
+            return None, self.order.from_ohwi(to_filters)
+        back = _spread(gradient, filters, placement, x.shape[-1])[placement.interior]
+        return self.arrange(back), self.order.from_ohwi(to_filters)
 
     def _groups(self, shape: Shape, filters: Shape) -> int:
         channels = shape[1 if self.channels_first else -1]
@@ -235,6 +250,38 @@ def _depthwise(
     return convolve
 
 
+def _by_group(values: Array, groups: int) -> Array:
+    """As (groups, positions, the channels of a group)."""
+    return values.reshape(-1, groups, values.shape[-1] // groups).swapaxes(0, 1)
+
+
+def _correlated(padded: Array, gradient: Array, placement: Placement, shape: Shape) -> Array:
+    """The gradient of OHWI filters: each cell's inputs, times the gradients where it met them."""
+    groups, result = padded.shape[-1] // shape[-1], np.zeros(shape, gradient.dtype)
+    rows = _by_group(gradient, groups).swapaxes(1, 2)
+    for cell, under in placement.under_cells(padded):
+        if groups == shape[0] and shape[-1] == 1:
+            sums = np.einsum("rc,rc->c", under.reshape(-1, groups), gradient.reshape(-1, groups))
+        else:
+            sums = rows @ _by_group(np.ascontiguousarray(under), groups)
+        np.moveaxis(result, 0, -2)[cell] = sums.reshape(shape[0], shape[-1])
+    return result
+
+
+def _spread(gradient: Array, filters: Array, placement: Placement, channels: int) -> Array:
+    """The gradient of the padded input: each output hands a scaled filter back to its patch."""
+    depth, groups = filters.shape[-1], channels // filters.shape[-1]
+    result = np.zeros((len(gradient), *placement.padded, channels), gradient.dtype)
+    matrices, rows = np.moveaxis(filters, 0, -2).copy(), _by_group(gradient, groups)
+    for cell, under in placement.under_cells(result):
+        if groups == len(filters) and depth == 1:
+            under += gradient * matrices[cell][:, 0]
+        else:
+            products = rows @ matrices[cell].reshape(groups, -1, depth)
+            under += products.swapaxes(0, 1).reshape(under.shape)
+    return result
+
+
 @dataclass(frozen=True)
 class TransposedConvolution(_Filtering):
     """Each input cell adds a scaled copy of the filter to the output."""
@@ -269,23 +316,30 @@ class TransposedConvolution(_Filtering):
     def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
         return super().carry_marks(marks, inputs, shape) if self.groups == 1 else None
 
-    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
-        filters = self.order.to_ohwi(weights)
-        *size, depth = filters.shape[1:]
-        groups, outputs = self.groups, self.groups * len(filters)
+    def _on_canvas(
+        self, shape: Shape, size: Shape, sizing: Array | None
+    ) -> tuple[Placement, list[slice]]:
+        """Where each input cell's copy of the filter lands, and the part that is the output."""
         dims = spatial_dims(shape, self.channels_first)
-        output, pads = self.output_dims(dims, tuple(size), sizing)
+        output, pads = self.output_dims(dims, size, sizing)
         if min(before for before, _ in pads) < 0:
             raise UnsupportedError("there is no kernel for an output that starts before the input")
         window = replace(self.window, padding="VALID")
-        steps = zip(dims, window.strides, window.spans(tuple(size)), output, pads, strict=True)
+        steps = zip(dims, window.strides, window.spans(size), output, pads, strict=True)
         canvas = tuple(
             max((dim - 1) * stride + span, before + wanted)
             for dim, stride, span, wanted, (before, _) in steps
         )
         crop = [slice(before, before + dim) for dim, (before, _) in zip(output, pads, strict=True)]
+        return replace(window.place(canvas, size), output=dims), crop
+
+    def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
+        filters = self.order.to_ohwi(weights)
+        *size, depth = filters.shape[1:]
+        groups, outputs = self.groups, self.groups * len(filters)
+        placement, crop = self._on_canvas(shape, tuple(size), sizing)
+        canvas, output = placement.padded, [part.stop - part.start for part in crop]
         reserve((shape[0], *canvas, outputs), filters.dtype)
-        placement = replace(window.place(canvas, tuple(size)), output=dims)
         view = placement.patches(shape[0], outputs, filters.dtype)
         matrices = np.ascontiguousarray(np.moveaxis(filters, 0, -1))
         matrices = matrices.reshape(*size, groups, depth // groups, len(filters))
@@ -302,6 +356,19 @@ class TransposedConvolution(_Filtering):
             return np.ascontiguousarray(result[(slice(None), *crop)])
 
         return Summation(sums, (shape[0], *output, outputs))
+
+    def through_sums(
+        self, gradient: Array, x: Array, weights: Array, sizing: Array | None, to_input: bool
+    ) -> tuple[Array | None, Array]:
+        # Backward it is a plain convolution, by filters whose inputs and outputs trade places.
+        filters = self.order.to_ohwi(weights).swapaxes(0, -1)
+        placement, crop = self._on_canvas(x.shape, filters.shape[1:-1], sizing)
+        canvas = np.zeros((len(x), *placement.padded, gradient.shape[-1]), gradient.dtype)
+        canvas[(slice(None), *crop)] = gradient
+        to_filters = _correlated(canvas, self._channels_last(x), placement, filters.shape)
+        back = _by_matrix_product(filters, placement, len(x), self.groups)(canvas)
+        back = self.arrange(back.reshape(len(x), *placement.output, len(filters)))
+        return back, self.order.from_ohwi(to_filters.swapaxes(0, -1))
 
     def shapes(self, *inputs: Operand | None) -> list[Shape] | None:
         x, weights, _, sizing = self.operands(inputs)

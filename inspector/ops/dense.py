@@ -43,6 +43,13 @@ class FullyConnected(Weighted):
 
         return Summation(sums, result)
 
+    def through_sums(
+        self, gradient: Array, x: Array, weights: Array, sizing: Array | None, to_input: bool
+    ) -> tuple[Array | None, Array]:
+        rows = gradient.reshape(-1, len(weights))
+        back = (rows @ weights).reshape(x.shape) if to_input else None
+        return back, rows.T @ x.reshape(len(rows), -1)
+
     def by_channel(self, weights: Array) -> Array:
         return weights
 
@@ -109,6 +116,15 @@ class MatrixProduct(Weighted):
             return left.reshape(math.prod(result[:-1]), len(right)) @ right
 
         return Summation(sums, result)
+
+    def through_sums(
+        self, gradient: Array, x: Array, weights: Array, sizing: Array | None, to_input: bool
+    ) -> tuple[Array | None, Array]:
+        left, columns = self._left(x), self.by_channel(weights)
+        back = self._left(gradient @ columns) if to_input else None
+        if weights.ndim == 2:
+            gradient, left = (each.reshape(-1, each.shape[-1]) for each in (gradient, left))
+        return back, self.by_channel(gradient.swapaxes(-1, -2) @ left)
 
     def by_channel(self, weights: Array) -> Array:
         return weights if self.transposes_right else weights.swapaxes(-1, -2)

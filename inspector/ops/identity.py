@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from inspector.ir import Array, Shape
+from inspector.ops.base import Op
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.moving import Rearrangement
 
 
@@ -16,9 +18,15 @@ class Identity(Rearrangement):
     """How many outputs each input has."""
 
     moved = slice(None)
+    keeps_order = True
 
     def forward(self, *values: Array) -> tuple[Array, ...]:
         return values * self.copies
+
+    def backward(self, flow: Flow) -> Shares:
+        count = len(flow.inputs)
+        copies = {slot: range(slot, len(flow.results), count) for slot in flow.wanted}
+        return {slot: sum(map(flow.of_result, own)) for slot, own in copies.items()}
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [operand.shape for operand in inputs] * self.copies
@@ -35,3 +43,22 @@ class Dropout(Identity):
         """What training multiplies by: 0 at the rate, and else what keeps the expected value."""
         kept = random.random(shape, np.float32) >= self.rate
         return kept * np.float32(1 / (1 - self.rate) if self.rate < 1 else 0)
+
+    def in_training(self, random: np.random.Generator, measures: bool) -> Op:
+        return _Dropping(self, random, []) if self.rate else self
+
+
+@dataclass(frozen=True, eq=False)
+class _Dropping(Op):
+    """One pass of a dropout layer. It keeps the masks that it drew, for the way back."""
+
+    layer: Dropout
+    random: np.random.Generator
+    masks: list[Array]
+
+    def forward(self, *values: Array) -> tuple[Array, ...]:
+        self.masks[:] = [self.layer.mask(each.shape, self.random) for each in values]
+        return tuple(map(np.multiply, values, self.masks))
+
+    def backward(self, flow: Flow) -> Shares:
+        return {slot: flow.of_result(slot) * self.masks[slot] for slot in flow.wanted}

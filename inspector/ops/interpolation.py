@@ -11,6 +11,7 @@ import numpy as np
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Op, reserve
+from inspector.ops.flow import Flow, Shares, unmixed
 from inspector.ops.marks import Marks, only, through_taps
 from inspector.ops.moving import Rearrangement, known, per_axis, with_dim
 from inspector.ops.resampling import cubic, mixed
@@ -161,6 +162,16 @@ class Interpolate(Stretching):
             at = stretch.positions(self.mapping)
             np.moveaxis(result, stretch.axis, 0)[(at < 0) | (at > stretch.old - 1)] = self.outside
         return result
+
+    def backward(self, flow: Flow) -> Shares:
+        gradient = flow.dy
+        for stretch in self.stretches(flow.x.shape, *flow.inputs[1:]):
+            indices, weights = self.taps(stretch)
+            if self.mapping == "tf_crop_and_resize":
+                at = stretch.positions(self.mapping)
+                weights[(at < 0) | (at > stretch.old - 1)] = 0
+            gradient = unmixed(gradient, stretch.axis, indices, weights, stretch.old)
+        return {0: gradient}
 
     def carry_marks(self, marks: Marks, inputs: Sequence[Any], shape: Shape) -> Any:
         found, stretches = only(marks), self._known_stretches(inputs)

@@ -9,6 +9,7 @@ import numpy as np
 from inspector.ir import Array, Node, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.base import Kernel, Op, Operand, Product, Site, while_unchanged
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks
 from inspector.ops.moving import with_dim
 from inspector.ops.unary import Pointwise
@@ -77,6 +78,15 @@ class QuantizeLinear(_Linear):
             return stored(steps, offset, dtype)
         return narrowed(steps + offset.astype(steps.dtype), dtype, self.saturates)
 
+    def backward(self, flow: Flow) -> Shares:
+        """Straight through the rounding, but not the clamp. The scale is taken as fixed."""
+        scale, *zero_point = (
+            self.spread(p, flow.x.shape) for p in flow.inputs[1:] if p is not None
+        )
+        kept = abs(flow.x / scale + sum(zero_point) - flow.y) <= 0.5
+        integers = "int" in flow.site.output().type_name
+        return {0: flow.dy * kept / scale, 1: None, 2: None} if integers else {}
+
     def explain(self, sheet: Worksheet) -> None:
         x, scale, *zero_point = self._element(sheet)
         formula = f"{number(x)} ÷ {number(scale)}"
@@ -96,6 +106,9 @@ class DequantizeLinear(_Linear):
             real -= self.spread(zero_point, x.shape).astype(np.float32)
         real *= self.spread(scale, x.shape).astype(np.float32)
         return real.astype(self.dtype or scale.dtype, copy=False)
+
+    def backward(self, flow: Flow) -> Shares:
+        return {0: flow.dy * self.spread(flow.inputs[1], flow.x.shape), 1: None, 2: None}
 
     def explain(self, sheet: Worksheet) -> None:
         x, scale, *zero_point = self._element(sheet)

@@ -33,6 +33,8 @@ class Branch(ContextOp):
     if_true: Body
     if_false: Body
 
+    hands_on = True
+
     def taken(self, condition: Array) -> Body:
         return self.if_true if condition.item() else self.if_false
 
@@ -46,6 +48,8 @@ class CallWithGaps(ContextOp):
 
     graph: int
     wanted: tuple[bool, ...]
+
+    hands_on = True
 
     def forward(self, context: Context, *inputs: Array | None) -> tuple[Array, ...]:
         results = iter(context.call(self.graph, [each for each in inputs if each is not None]))

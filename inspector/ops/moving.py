@@ -8,6 +8,7 @@ import numpy as np
 from inspector.errors import ModelError, RunError
 from inspector.ir import Array, Shape, Tensor
 from inspector.ops.base import Kernel, Mover, Operand, Site, as_tuple, reserve
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks, compacted
 from inspector.ops.worksheet import Worksheet
 
@@ -38,6 +39,24 @@ class Rearrangement(Mover):
         for slot, label in labels.items():
             arrays[slot] = np.broadcast_to(label, inputs[slot].shape)
         return self.forward(*arrays)
+
+    def backward(self, flow: Flow) -> Shares:
+        """Each gradient goes back to the element that was copied, which its number tells."""
+        inputs, shares = flow.inputs, dict.fromkeys(flow.wanted)
+        if self.keeps_order:
+            return shares | {0: flow.dy.reshape(flow.x.shape)}
+        numbers, spans, end = {}, {}, 1
+        for slot in self.moved_inputs(len(inputs)):
+            if inputs[slot] is not None:
+                start, end = end, end + inputs[slot].size
+                numbers[slot] = np.arange(start, end).reshape(inputs[slot].shape)
+                spans[slot] = slice(start, end)
+        totals = np.zeros(end)
+        origins = as_tuple(self._forward_on(inputs, numbers))
+        for origin, gradient in zip(origins, flow.arriving, strict=True):
+            if gradient is not None:
+                totals += np.bincount(origin.ravel(), gradient.ravel(), end)
+        return shares | {slot: totals[at].reshape(inputs[slot].shape) for slot, at in spans.items()}
 
     def origin(self, sheet: Worksheet) -> tuple[int, Shape] | None:
         """The slot and index that an element is copied from, found one coordinate at a time."""

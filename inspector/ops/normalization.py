@@ -10,6 +10,7 @@ from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Site, affine, widened
 from inspector.ops.fixed_point import multiply_by_quantized
 from inspector.ops.fixed_point_math import inverse_sqrt_multiplier
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks, through_taps
 from inspector.ops.stages import (
     BYTES,
@@ -34,6 +35,11 @@ class L2Normalization(AlongAxis):
     def forward(self, x: Array) -> Array:
         norm = np.sqrt(np.square(x).sum(self.axis, keepdims=True))
         return x / np.maximum(norm, self.least_norm)
+
+    def backward(self, flow: Flow) -> Shares:
+        norm = np.sqrt(np.square(flow.x).sum(self.axis, keepdims=True))
+        along = (flow.dy * flow.y).sum(self.axis, keepdims=True) * (norm > self.least_norm)
+        return {0: (flow.dy - flow.y * along) / np.maximum(norm, self.least_norm)}
 
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))
@@ -93,13 +99,24 @@ class LocalResponseNormalization(SameShape):
     axis: int = -1
 
     def forward(self, x: Array) -> Array:
-        squares = np.moveaxis(np.square(widened(x)), self.axis, 0)
-        total = squares.copy(order="K") if self.after >= 0 else np.zeros_like(squares)
-        for distance in range(1, min(self.before + 1, len(squares))):
-            total[distance:] += squares[:-distance]
-        for distance in range(1, min(self.after + 1, len(squares))):
-            total[:-distance] += squares[distance:]
-        return x * (self.bias + self.alpha * np.moveaxis(total, 0, self.axis)) ** -self.beta
+        return x * self._base(widened(x)) ** -self.beta
+
+    def backward(self, flow: Flow) -> Shares:
+        base, mirrored = self._base(flow.x), replace(self, before=self.after, after=self.before)
+        through_others = flow.x * mirrored._window_sums(flow.dy * flow.y / base) * (self.after >= 0)
+        return {0: flow.dy * base**-self.beta - 2 * self.alpha * self.beta * through_others}
+
+    def _base(self, x: Array) -> Array:
+        return self.bias + self.alpha * self._window_sums(np.square(x))
+
+    def _window_sums(self, values: Array) -> Array:
+        terms = np.moveaxis(values, self.axis, 0)
+        total = terms.copy(order="K") if self.after >= 0 else np.zeros_like(terms)
+        for distance in range(1, min(self.before + 1, len(terms))):
+            total[distance:] += terms[:-distance]
+        for distance in range(1, min(self.after + 1, len(terms))):
+            total[:-distance] += terms[distance:]
+        return np.moveaxis(total, 0, self.axis)
 
     def _taps(self, count: int) -> Array:
         offsets = np.arange(-min(self.before, count), min(self.after, count) + 1)

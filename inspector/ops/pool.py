@@ -1,9 +1,10 @@
 """Pools: the largest, mean or root-mean-square value of each window."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,9 @@ from inspector.ir import Array, Node, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve, widened
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks, through_taps
+from inspector.ops.reductions import norm_slope
 from inspector.ops.window import Placement, Window, as_matrix, image_shape, spatial_dims
 from inspector.ops.worksheet import Block, Worksheet, number, plain, within_reach
 
@@ -28,6 +31,12 @@ class Pool(Op):
         """A new array; both have their channels last."""
         raise NotImplementedError
 
+    def cell_shares(
+        self, gradient: Array, x: Array, y: Array, placement: Placement
+    ) -> Iterator[Array]:
+        """What each cell of the window in turn gets of the gradient, with the channels last."""
+        raise NotImplementedError
+
     def _pooled(self, x: Array) -> Array:
         x = np.moveaxis(x, 1, -1) if self.channels_first else x
         placement = _place(self.window, x.shape[1:-1], self.size)
@@ -37,6 +46,19 @@ class Pool(Op):
 
     def forward(self, x: Array) -> Array:
         return self.activation.apply(self._pooled(x))
+
+    def backward(self, flow: Flow) -> Shares:
+        gradient, x, y = (
+            np.moveaxis(each, 1, -1) if self.channels_first else each
+            for each in (self.activation.backward(flow.dy, flow.y), flow.x, flow.y)
+        )
+        placement = _place(self.window, x.shape[1:-1], self.size)
+        padded = np.zeros((len(x), *placement.padded, x.shape[-1]), x.dtype)
+        shares = self.cell_shares(gradient, x, y, placement)
+        for (_, under), share in zip(placement.under_cells(padded), shares, strict=False):
+            under += share
+        back = padded[placement.interior]
+        return {0: np.moveaxis(back, -1, 1) if self.channels_first else back}
 
     def quantized(self, site: Site) -> Kernel:
         """The runtimes pool the stored values: input and output share their quantization."""
@@ -112,6 +134,15 @@ class MaxPool(Pool):
         lowest = integer_range(x.dtype)[0] if x.dtype.kind in "iu" else -np.inf
         return _reduce(np.maximum, placement.pad(x, x.dtype, lowest), placement)
 
+    def cell_shares(
+        self, gradient: Array, x: Array, y: Array, placement: Placement
+    ) -> Iterator[Array]:
+        """All goes to the first of the largest."""
+        for _, under in placement.under_cells(placement.pad(x, x.dtype, -np.inf)):
+            share = gradient * (under == y)
+            gradient = gradient - share
+            yield share
+
     def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
         sheet.result("largest", f"of {values.size} values", pooled)
         return window == pooled
@@ -149,6 +180,11 @@ class AveragePool(Pool):
         means = sums / counts
         return (means + np.copysign(0.5, means)).astype(x.dtype)
 
+    def cell_shares(
+        self, gradient: Array, x: Array, y: Array, placement: Placement
+    ) -> Iterator[Array]:
+        return repeat(gradient / self.counts(placement).astype(x.dtype))
+
     def narrate(self, sheet: Worksheet, values: Array, pooled: Array, window: Array) -> Any:
         count, total = values.size, sheet.total(values, 1 / values.size)
         note = ", leaving out the padding" * (count < window.size)
@@ -162,6 +198,12 @@ class AveragePool(Pool):
 class L2Pool(AveragePool):
     def pool(self, x: Array, placement: Placement) -> Array:
         return np.sqrt(super().pool(x * x, placement))
+
+    def cell_shares(
+        self, gradient: Array, x: Array, y: Array, placement: Placement
+    ) -> Iterator[Array]:
+        scaled = gradient / (self.counts(placement).astype(x.dtype) * np.where(y, y, 1))
+        return (scaled * under for _, under in placement.under_cells(placement.pad(x, x.dtype)))
 
     def quantized(self, site: Site) -> Kernel:
         raise site.unsupported()
@@ -182,6 +224,12 @@ class NormPool(Pool):
     def pool(self, x: Array, placement: Placement) -> Array:
         sums = _reduce(np.add, placement.pad(abs(x) ** self.power, x.dtype), placement)
         return sums ** (1 / self.power)
+
+    def cell_shares(
+        self, gradient: Array, x: Array, y: Array, placement: Placement
+    ) -> Iterator[Array]:
+        cells = placement.under_cells(placement.pad(x, x.dtype))
+        return (gradient * norm_slope(under, y, self.power) for _, under in cells)
 
 
 _place = lru_cache(256)(Window.place)

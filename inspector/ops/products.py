@@ -11,6 +11,7 @@ from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Op, Operand, Product, reserve
 from inspector.ops.dense import MatrixProduct
+from inspector.ops.flow import Flow, Shares, summed_to
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class ScaledProduct(Op):
     transposes_right: bool = False
     alpha: float = 1.0
     beta: float = 1.0
+
+    learns_scalars = True
 
     def product(self, left_rank: int, right_rank: int) -> MatrixProduct:
         """It takes a vector as one row on the left, or one column on the right."""
@@ -43,6 +46,17 @@ class ScaledProduct(Op):
         if addend is not None and self.beta:
             result = result + (addend if self.beta == 1 else addend * self.beta)
         return result.astype(left.dtype, copy=False)
+
+    def backward(self, flow: Flow) -> Shares:
+        left, right = flow.inputs[:2]
+        matrices = np.atleast_2d(left), right if right.ndim > 1 else right[:, None]
+        product = self.product(left.ndim, right.ndim)
+        (shape,) = product.shapes(*(Operand(each.shape, each.dtype) for each in matrices))
+        both: Any = product.through_sums(flow.dy.reshape(shape) * self.alpha, *matrices, None, True)
+        return {2: flow.dy * self.beta} | {
+            slot: summed_to(both[slot], matrices[slot].shape).reshape(flow.inputs[slot].shape)
+            for slot in (0, 1)
+        }
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [self._shape(inputs[0].shape, inputs[1].shape, inputs[0].dtype)]

@@ -14,6 +14,7 @@ from inspector.ops.arithmetic import DIVIDE
 from inspector.ops.arithmetic_integer import running_total
 from inspector.ops.base import Kernel, Mover, Op, Operand, Site, widened
 from inspector.ops.fixed_point import multiply_wide_by_quantized
+from inspector.ops.flow import Flow, Shares, no_backward
 from inspector.ops.marks import Marks, along, only
 from inspector.ops.moving import known
 from inspector.ops.stages import (
@@ -43,6 +44,8 @@ class Reduction:
     """On plain numbers. The axes are dropped."""
     integer: Callable[[Site], StagedKernel] | None = None
     """Builds the kernel for a quantized operand, which takes the same arguments."""
+    slope: Callable[[Array, Array, Axes], Any] | None = None
+    """The derivative by each value, given the values, the result with its axes kept, and those."""
 
 
 def resolve_axes(axes: Array, rank: int) -> Axes:
@@ -140,11 +143,35 @@ def _integer_product(site: Site) -> StagedKernel:
     return stages
 
 
-SUM = Reduction("sum", lambda x, axes: x.sum(axes, x.dtype), _integer_sum)
-MEAN = Reduction("mean", _mean, lambda site: _integer_sum(site, average=True))
-PRODUCT = Reduction("product", lambda x, axes: x.prod(axes, x.dtype), _integer_product)
-MAXIMUM = Reduction("maximum", _maximum, _on_stored(_maximum))
-MINIMUM = Reduction("minimum", _minimum, _on_stored(_minimum))
+def _shared_by_equals(x: Array, y: Array, axes: Axes) -> Array:
+    return (x == y) / np.sum(x == y, axes, keepdims=True)
+
+
+def _product_of_others(x: Array, y: Array, axes: Axes) -> Array:
+    """Not y / x, since a value may be zero."""
+    zero = x == 0
+    others = np.where(zero, 1, x).prod(axes, keepdims=True) / np.where(zero, 1, x)
+    return np.where(zero.sum(axes, keepdims=True) > zero, 0, others)
+
+
+def norm_slope(x: Array, norm: Array, power: float) -> Array:
+    return np.sign(x) * (abs(x) / np.where(norm, norm, 1)) ** (power - 1)
+
+
+SUM = Reduction(
+    "sum", lambda x, axes: x.sum(axes, x.dtype), _integer_sum, slope=lambda x, y, axes: 1
+)
+MEAN = Reduction(
+    "mean",
+    _mean,
+    lambda site: _integer_sum(site, average=True),
+    slope=lambda x, y, axes: 1 / _count(x, axes),
+)
+PRODUCT = Reduction(
+    "product", lambda x, axes: x.prod(axes, x.dtype), _integer_product, slope=_product_of_others
+)
+MAXIMUM = Reduction("maximum", _maximum, _on_stored(_maximum), slope=_shared_by_equals)
+MINIMUM = Reduction("minimum", _minimum, _on_stored(_minimum), slope=_shared_by_equals)
 ANY = Reduction("any", np.any)
 ALL = Reduction("all", np.all)
 
@@ -201,6 +228,14 @@ class Reduce(AlongAxes):
 
     def forward(self, x: Array, axes: Array | None = None) -> Array:
         return self._run(self.reduction.apply, widened(x), axes).astype(x.dtype, copy=False)
+
+    def backward(self, flow: Flow) -> Shares:
+        if self.reduction.slope is None:
+            raise no_backward()
+        x, axes = flow.x, self.axes_for(flow.x.ndim, *flow.inputs[1:])
+        kept = [1 if axis in axes else dim for axis, dim in enumerate(x.shape)]
+        slope = self.reduction.slope(x, flow.y.reshape(kept), axes)
+        return {0: np.broadcast_to(flow.dy.reshape(kept) * slope, x.shape)}
 
     def stages(self, site: Site) -> StagedKernel:
         """They take the axes as `resolve_axes` gives them."""
@@ -269,6 +304,9 @@ class CumulativeSum(SameShape):
             terms, into = terms[:-1], into[1:]
         np.cumsum(terms, 0, x.dtype, out=into)
         return totals
+
+    def backward(self, flow: Flow) -> Shares:
+        return {0: CumulativeSum(self.exclusive, not self.reverse).forward(flow.dy, flow.inputs[1])}
 
     def stages(self, site: Site) -> StagedKernel:
         return running_total(site, self.forward)

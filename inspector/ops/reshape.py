@@ -10,6 +10,7 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Operand
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.marks import Marks, compacted
 from inspector.ops.moving import Rearrangement, in_range, integers
 from inspector.ops.worksheet import Worksheet
@@ -21,6 +22,7 @@ class Reshape(Rearrangement):
     """None takes it from the second input. One dim may be -1: whatever is left over."""
 
     shape_inputs = (1,)
+    keeps_order = True
 
     def forward(self, values: Array, shape: Any = None) -> Array:
         dims = integers(shape) if self.shape is None else self.shape
@@ -50,6 +52,8 @@ class Squeeze(Rearrangement):
     axes: tuple[int, ...] | None = None
     """None drops every axis of size 1."""
 
+    keeps_order = True
+
     def forward(self, values: Array) -> Array:
         if self.axes is None:
             return values.squeeze()
@@ -58,6 +62,7 @@ class Squeeze(Rearrangement):
 
 class ExpandDims(Rearrangement):
     shape_inputs = (1,)
+    keeps_order = True
 
     def forward(self, values: Array, axes: Array) -> Array:
         return np.expand_dims(values, integers(axes))
@@ -72,6 +77,10 @@ class Transpose(Rearrangement):
 
     def forward(self, values: Array, order: Any = None) -> Array:
         return values.transpose(integers(order) if self.order is None else self.order)
+
+    def backward(self, flow: Flow) -> Shares:
+        order = integers(flow.inputs[1]) if self.order is None else self.order
+        return {0: np.moveaxis(flow.dy, range(flow.x.ndim), order)}
 
 
 class Reverse(Rearrangement):

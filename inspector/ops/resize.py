@@ -12,6 +12,7 @@ from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Site, reserve
 from inspector.ops.fixed_point import round_half_away
+from inspector.ops.flow import Flow, Shares, unmixed
 from inspector.ops.marks import Marks, only, through_taps
 from inspector.ops.moving import Rearrangement, integers, known, per_axis, with_dim
 from inspector.ops.window import as_matrix
@@ -130,6 +131,14 @@ class ResizeNearest(_Resize, Rearrangement):
 class ResizeLinear(_Resize):
     def forward(self, values: Array, size: Array, at: Shape = ()) -> Array:
         return self._mix(values, size, linear_taps, at)
+
+    def backward(self, flow: Flow) -> Shares:
+        gradient = flow.dy
+        for axis in self.axes:
+            old = flow.x.shape[axis]
+            taps = linear_taps(self.grid, old, gradient.shape[axis])
+            gradient = unmixed(gradient, axis, np.stack(taps[:2], 1), np.stack(taps[2:], 1), old)
+        return {0: gradient}
 
     def prepare(self, site: Site) -> Kernel:
         """Stored integers are mixed as they are, whatever their scale."""

@@ -8,6 +8,7 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Site
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.moving import known, with_dim
 
 
@@ -28,6 +29,11 @@ class TopK(Op):
         keys = falling if self.largest else values
         indices = keys.argsort(self.axis, kind="stable").take(np.arange(count), self.axis)
         return np.take_along_axis(values, indices, self.axis), indices
+
+    def backward(self, flow: Flow) -> Shares:
+        back = np.zeros_like(flow.x)
+        np.put_along_axis(back, flow.results[1], flow.dy, self.axis)
+        return {0: back}
 
     def quantized(self, site: Site) -> Kernel:
         return self.forward

@@ -8,6 +8,7 @@ import numpy as np
 from inspector.errors import ModelError, RunError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Site
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.moving import coordinates, filled, in_range, known, sizes
 
 
@@ -22,6 +23,9 @@ class ScatterAdd(Op):
             raise ModelError(f"updates of {updates.shape} do not fit indices of {indices.shape}")
         np.add.at(result, coordinates(indices, result.shape), updates)
         return result
+
+    def backward(self, flow: Flow) -> Shares:
+        return {0: None, 1: flow.dy[coordinates(flow.x, flow.y.shape)]}
 
     def quantized(self, site: Site) -> Kernel:
         """LiteRT adds the stored values and lets them wrap."""

@@ -9,8 +9,9 @@ import numpy as np
 from inspector.errors import RunError
 from inspector.ir import Array
 from inspector.ops import fixed_point_math as fixed
-from inspector.ops.base import Affine, Kernel, Site, affine, widened
+from inspector.ops.base import Affine, Kernel, Link, Site, affine, widened
 from inspector.ops.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.stages import (
     BYTES,
     Multiplier,
@@ -118,6 +119,13 @@ class Softmax(AlongAxis):
         exps /= total
         return exps
 
+    def backward(self, flow: Flow) -> Shares:
+        mean = (flow.dy * flow.y).sum(self.axis, keepdims=True)
+        return {0: (flow.dy - mean) * flow.y * self.beta}
+
+    def link(self) -> Link:
+        return Link(self.axis, self.beta)
+
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))
 
@@ -211,6 +219,9 @@ class LogSoftmax(AlongAxis):
         rest = np.exp(shifted).sum(self.axis, keepdims=True, where=~tops)
         shifted -= np.log1p(rest + (tops.sum(self.axis, shifted.dtype, keepdims=True) - 1))
         return shifted.astype(logits.dtype, copy=False)
+
+    def backward(self, flow: Flow) -> Shares:
+        return {0: flow.dy - np.exp(flow.y) * flow.dy.sum(self.axis, keepdims=True)}
 
     def quantized(self, site: Site) -> Kernel:
         return result_of(self.stages(site))

@@ -9,6 +9,7 @@ import numpy as np
 from inspector.ir import Array, Shape
 from inspector.ops.activation import Activation
 from inspector.ops.base import widened
+from inspector.ops.flow import Flow, Shares, summed_to, through_standardizing
 from inspector.ops.marks import Marks, along, only
 from inspector.ops.moving import with_dim
 from inspector.ops.unary import SameShape
@@ -28,6 +29,8 @@ class Standardization(SameShape):
     """The axis that the gain and the shift run along; None if they broadcast as they are."""
     activation: Activation = Activation.NONE
 
+    learns_scalars = True
+
     def forward(self, x: Array, gain: Array | None = None, shift: Array | None = None) -> Array:
         dtype, x = x.dtype, widened(x)
         if self.centres:
@@ -38,6 +41,18 @@ class Standardization(SameShape):
         if shift is not None:
             result += self._lined_up(shift, x.ndim)
         return self.activation.apply(result).astype(dtype, copy=False)
+
+    def backward(self, flow: Flow) -> Shares:
+        x, (gain, shift) = flow.x, (*flow.inputs, None, None)[1:3]
+        gradient = self.activation.backward(flow.dy, flow.y)
+        scaled = gradient if gain is None else gradient * self._lined_up(gain, x.ndim)
+        standard, back = through_standardizing(scaled, x, self.axes, self.epsilon, self.centres)
+        shares = {0: back}
+        for slot, parameter, share in (1, gain, gradient * standard), (2, shift, gradient):
+            if parameter is not None:
+                shape = self._lined_up(parameter, x.ndim).shape
+                shares[slot] = summed_to(share, shape).reshape(parameter.shape)
+        return shares
 
     def _lined_up(self, parameter: Array, rank: int) -> Array:
         if self.parameter_axis is None:

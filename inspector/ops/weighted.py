@@ -17,6 +17,7 @@ from inspector.ir import Array, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Site, affine, while_unchanged
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.hybrid import QuantizedRows, quantize_rows
 from inspector.ops.requantize import Requantizer, Rounding, long_row
 from inspector.ops.worked_layers import WorkedLayer
@@ -49,8 +50,16 @@ class Weighted(Op):
     int32_sums: bool = False
     """For int16 inputs with no bias to give the accumulator's type: int32 rather than int64."""
 
+    learns_scalars = True
+
     def summation(self, weights: Array, shape: Shape, sizing: Array | None) -> Summation:
         """Arrange float `weights` for inputs of `shape`. `sizing` is the `shape_inputs` operand."""
+        raise NotImplementedError
+
+    def through_sums(
+        self, gradient: Array, x: Array, weights: Array, sizing: Array | None, to_input: bool
+    ) -> tuple[Array | None, Array]:
+        """The gradients of the input and the weights, from that of the sums, channels last."""
         raise NotImplementedError
 
     def by_channel(self, weights: Array) -> Array:
@@ -94,6 +103,20 @@ class Weighted(Op):
     def forward(self, *inputs: Array | None) -> Array:
         x, weights, bias, sizing = self.operands(inputs)
         return self._float_layer(x.dtype, x.shape, weights, bias, sizing)(x)
+
+    def backward(self, flow: Flow) -> Shares:
+        x, weights, bias, sizing = self.operands(flow.inputs)
+        gradient = self.activation.backward(flow.dy, flow.y)
+        gradient = np.ascontiguousarray(
+            gradient.transpose(self.channels_last(tuple(range(gradient.ndim))))
+        )
+        shares = self.through_sums(gradient, x, weights, sizing, self.slots[0] in flow.wanted)
+        to_bias = (
+            None
+            if bias is None
+            else np.einsum("rc->c", gradient.reshape(-1, bias.size)).reshape(bias.shape)
+        )
+        return dict(zip(self.slots, (*shares, to_bias), strict=True))
 
     def prepare(self, site: Site) -> Kernel:
         if not site.typed:

@@ -1,7 +1,7 @@
 """A window that slides over the spatial axes: the geometry of convolutions and pools."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from operator import mul
@@ -172,6 +172,12 @@ class Placement:
         cells = map(mul, spatial, self.window.dilations)
         shape = (batch, *self.output, *self.size, channels)
         return View(shape, dtype, (image, *steps, *cells, channel))
+
+    def under_cells(self, padded: Array) -> Iterator[tuple[Shape, Array]]:
+        """Each cell of the window, and a view of what it meets: (batch, *output, channels)."""
+        patches = self.patches(len(padded), padded.shape[-1], padded.dtype).of(padded)
+        for cell in np.ndindex(*self.size) if patches.size else ():
+            yield cell, patches[(..., *cell, slice(None))]
 
 
 class View(NamedTuple):

@@ -8,8 +8,9 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.activation import Activation
+from inspector.ops.flow import through_standardizing
 from inspector.ops.hybrid import quantize_rows
-from inspector.ops.recurrent.sequence import State
+from inspector.ops.recurrent.sequence import State, Totals
 
 _NORM_EPSILON = 1e-8
 
@@ -30,6 +31,13 @@ class Squash(Enum):
         if self is Squash.SIGMOID:
             return 1 / (1 + np.exp(-values))
         return Activation[self.name].apply(values.copy())
+
+    def backward(self, gradient: Array, result: Array) -> Array:
+        if self is Squash.TANH:
+            return gradient * (1 - result * result)
+        if self is Squash.SIGMOID:
+            return gradient * result * (1 - result)
+        return Activation[self.name].backward(gradient, result)
 
 
 class Matrix(NamedTuple):
@@ -52,6 +60,15 @@ class Matrix(NamedTuple):
             product = (steps @ self.values.T).astype(np.float32) * (row_scales * self.scales)
         return product.reshape(*rows.shape[:-1], len(self.values))
 
+    def backward(self, gradient: Array, rows: Array, totals: Totals, name: str) -> Array:
+        """Adds the weights' gradient to `totals`, and gives that of the rows."""
+        flat, used = (each.reshape(-1, each.shape[-1]) for each in (gradient, rows))
+        if self.values.ndim == 1:
+            totals[name] += (flat * np.tile(used, len(self.values) // used.shape[1])).sum(0)
+            return (gradient * self.values).reshape(*rows.shape[:-1], -1, used.shape[1]).sum(-2)
+        totals[name] += flat.T @ used
+        return (flat @ self.values).reshape(rows.shape)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FloatCell:
@@ -71,6 +88,15 @@ class FloatCell:
             projected += self.auxiliary.times(auxiliary)
         return projected
 
+    def project_backward(
+        self, gradient: Array, totals: Totals, sequence: Array, auxiliary: Array | None = None
+    ) -> tuple[Array, Array | None]:
+        totals["bias"] += gradient.sum((0, 1))
+        back = self.input.backward(gradient, sequence, totals, "input")
+        if auxiliary is None or self.auxiliary is None:
+            return back, None
+        return back, self.auxiliary.backward(gradient, auxiliary, totals, "auxiliary")
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RnnCell(FloatCell):
@@ -78,6 +104,12 @@ class RnnCell(FloatCell):
 
     def step(self, projected: Array, state: State) -> State:
         return (self.activation(projected + self.recurrent.times(state[0])),)
+
+    def step_backward(
+        self, gradients: State, totals: Totals, projected: Array, state: State
+    ) -> tuple[Array, State]:
+        back = self.activation.backward(gradients[0], self.step(projected, state)[0])
+        return back, (self.recurrent.backward(back, state[0], totals, "recurrent"),)
 
 
 class LayerNorm(NamedTuple):
@@ -118,13 +150,51 @@ class LstmGates:
         memory = clipped(forget * memory + admit * candidate, self.clip)
         return self._gate(sums, OUTPUT, memory) * self.activation(memory), memory
 
+    def backward(self, gradients: State, totals: Totals, sums: Array, memory: Array) -> State:
+        """The gradients of the sums and of the old memory, from those of `update`'s results."""
+        to_hidden, to_memory = gradients
+        back, new_memory = np.zeros_like(sums), self.update(sums, memory)[1]
+        seen = dict.fromkeys(range(-sums.shape[1], 0), memory) | {OUTPUT: new_memory}
+        opened = {gate: self._gate(sums, gate, seen[gate]) for gate in seen}
+
+        def through(gate: int, gradient: Array) -> Array | int:
+            """Fills in one gate's part of `back`, and gives what its peephole adds."""
+            own = np.arange(-sums.shape[1], 0)[:, None] == gate
+            gradient = self._squash(gate).backward(gradient, opened[gate])
+            if self.norm is not None:
+                total = self._total(sums, gate, seen[gate])
+                scaled = gradient * self.norm.gains[gate]
+                standard, inner = through_standardizing(scaled, total, (-1,), _NORM_EPSILON)
+                totals["gains"] += own * (gradient * standard).sum(0)
+                totals["shifts"] += own * gradient.sum(0)
+                gradient = inner
+            back[:, gate] = gradient
+            if self.peepholes is None or gate == CANDIDATE:
+                return 0
+            totals["peepholes"] += own * (gradient * seen[gate]).sum(0)
+            return gradient * self.peepholes[gate]
+
+        shown = self.activation(new_memory)
+        to_memory = to_memory + self.activation.backward(to_hidden * opened[OUTPUT], shown)
+        to_memory = unclipped(to_memory + through(OUTPUT, to_hidden * shown), new_memory, self.clip)
+        to_admit, to_forget = to_memory * opened[CANDIDATE], to_memory * memory
+        through(CANDIDATE, to_memory * opened.get(INPUT, 1 - opened[FORGET]))
+        to_old = to_memory * opened[FORGET]
+        if INPUT in opened:
+            return back, to_old + through(INPUT, to_admit) + through(FORGET, to_forget)
+        return back, to_old + through(FORGET, to_forget - to_admit)
+
+    def _total(self, sums: Array, gate: int, memory: Array) -> Array:
+        if self.peepholes is None or gate == CANDIDATE:
+            return sums[:, gate]
+        return sums[:, gate] + self.peepholes[gate] * memory
+
+    def _squash(self, gate: int) -> Squash:
+        return self.activation if gate == CANDIDATE else self.gate_activation
+
     def _gate(self, sums: Array, gate: int, memory: Array) -> Array:
-        total = sums[:, gate]
-        if self.peepholes is not None and gate != CANDIDATE:
-            total = total + self.peepholes[gate] * memory
-        if self.norm is not None:
-            total = self.norm.apply(total, gate)
-        return self.activation(total) if gate == CANDIDATE else self.gate_activation(total)
+        total = self._total(sums, gate, memory)
+        return self._squash(gate)(total if self.norm is None else self.norm.apply(total, gate))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -145,7 +215,26 @@ class LstmCell(FloatCell):
             hidden = clipped(hidden, self.projection_clip)
         return hidden, memory
 
+    def step_backward(
+        self, gradients: State, totals: Totals, projected: Array, state: State
+    ) -> tuple[Array, State]:
+        (to_hidden, to_memory), (hidden, memory) = gradients, state
+        sums = (projected + self.recurrent.times(hidden)).reshape(len(memory), -1, memory.shape[1])
+        if self.projection is not None:
+            to_hidden = unclipped(to_hidden, self.step(projected, state)[0], self.projection_clip)
+            totals["projection bias"] += to_hidden.sum(0)
+            gated = self.gates.update(sums, memory)[0]
+            to_hidden = self.projection.backward(to_hidden, gated, totals, "projection")
+        back, to_memory = self.gates.backward((to_hidden, to_memory), totals, sums, memory)
+        back = back.reshape(projected.shape)
+        return back, (self.recurrent.backward(back, hidden, totals, "recurrent"), to_memory)
+
 
 def clipped(values: Array, limit: float) -> Array:
     """A limit of zero means none."""
     return np.minimum(np.maximum(values, -limit), limit) if limit > 0 else values
+
+
+def unclipped(gradient: Array, result: Array, limit: float) -> Array:
+    """Back through `clipped`."""
+    return gradient * (abs(result) < limit) if limit > 0 else gradient

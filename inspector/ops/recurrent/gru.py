@@ -6,7 +6,7 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.recurrent.cells import FloatCell, Squash
-from inspector.ops.recurrent.sequence import State
+from inspector.ops.recurrent.sequence import State, Totals
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -24,8 +24,7 @@ class GruCell(FloatCell):
         product = hidden @ self.recurrent.values[rows].T
         return product if self.recurrent_bias is None else product + self.recurrent_bias[rows]
 
-    def step(self, projected: Array, state: State) -> State:
-        (hidden,) = state
+    def _gates(self, projected: Array, hidden: Array) -> tuple[Array, Array, Array]:
         gates, rest = slice(2 * hidden.shape[1]), slice(2 * hidden.shape[1], None)
         opened = self.gate_activation(projected[:, gates] + self._from_state(hidden, gates))
         update, reset = np.split(opened, 2, axis=1)
@@ -33,5 +32,32 @@ class GruCell(FloatCell):
             recalled = reset * self._from_state(hidden, rest)
         else:
             recalled = self._from_state(reset * hidden, rest)
-        candidate = self.activation(projected[:, rest] + recalled)
-        return (update * hidden + (1 - update) * candidate,)
+        return update, reset, self.activation(projected[:, rest] + recalled)
+
+    def step(self, projected: Array, state: State) -> State:
+        update, _, candidate = self._gates(projected, state[0])
+        return (update * state[0] + (1 - update) * candidate,)
+
+    def step_backward(
+        self, gradients: State, totals: Totals, projected: Array, state: State
+    ) -> tuple[Array, State]:
+        (gradient,), (hidden,) = gradients, state
+        gates, rest = slice(2 * hidden.shape[1]), slice(2 * hidden.shape[1], None)
+        (update, reset, candidate), weights = self._gates(projected, hidden), self.recurrent.values
+        to_candidate = self.activation.backward(gradient * (1 - update), candidate)
+        if self.resets_after:
+            multiplied, to_product = hidden, to_candidate * reset
+            to_reset, back = (
+                to_candidate * self._from_state(hidden, rest),
+                to_product @ weights[rest],
+            )
+        else:
+            multiplied, to_product = reset * hidden, to_candidate
+            to_reset, back = (to_product @ weights[rest] * each for each in (hidden, reset))
+        to_gates = self.gate_activation.backward(
+            np.hstack([gradient * (hidden - candidate), to_reset]), np.hstack([update, reset])
+        )
+        totals["recurrent"] += np.vstack([to_gates.T @ hidden, to_product.T @ multiplied])
+        totals["recurrent bias"] += np.hstack([to_gates, to_product]).sum(0)
+        back = back + gradient * update + to_gates @ weights[gates]
+        return np.hstack([to_gates, to_candidate]), (back,)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.base import Site, affine
+from inspector.ops.flow import Shares
 from inspector.ops.recurrent.cells import (
     CANDIDATE,
     LayerNorm,
@@ -17,7 +19,7 @@ from inspector.ops.recurrent.cells import (
     RnnCell,
     Squash,
 )
-from inspector.ops.recurrent.sequence import Cell
+from inspector.ops.recurrent.sequence import Cell, Totals
 
 Slots = tuple[int, ...]
 
@@ -50,7 +52,7 @@ class FloatWeights:
 
     def _steps(self, slot: int) -> tuple[Array, np.float32 | None]:
         values = self.inputs[slot]
-        if values.dtype == np.float32:
+        if values.dtype in (np.float32, np.float64):
             return values, None
         if self.site.micro or values.dtype not in (np.int8, np.uint8):
             raise self.site.unsupported()
@@ -80,9 +82,25 @@ class RnnOperands:
         return {"input weights": self.input + self.auxiliary, "recurrent weights": self.recurrent}
 
     def prepare(self, site: Site) -> Callable[[Sequence[Any]], Cell]:
-        if any(site.input(slot).dtype != np.float32 for slot in (0, *self.state)):
+        if any(site.input(slot).dtype not in (np.float32, np.float64) for slot in (0, *self.state)):
             raise site.unsupported()
-        return lambda inputs: self._cell(FloatWeights(site, inputs, self.asymmetric))
+        return partial(self.float_cell, site)
+
+    def float_cell(self, site: Site, inputs: Sequence[Any]) -> Cell:
+        return self._cell(FloatWeights(site, inputs, self.asymmetric))
+
+    def shares(self, totals: Totals) -> Shares:
+        return {
+            slot: share
+            for part, slots in self._parts().items()
+            if slots
+            for slot, share in zip(slots, np.split(totals[part], len(slots)), strict=True)
+            if slot is not None
+        }
+
+    def _parts(self) -> dict[str, Sequence[int | None]]:
+        """The slots that each part of the cell is stacked from."""
+        return {part: getattr(self, part) for part in ("input", "recurrent", "bias", "auxiliary")}
 
     def _cell(self, weights: FloatWeights) -> Cell:
         return RnnCell(
@@ -114,6 +132,13 @@ class LstmOperands(RnnOperands):
     @property
     def matrices(self) -> dict[str, Slots]:
         return super().matrices | {"projection weights": self.projection}
+
+    def _parts(self) -> dict[str, Sequence[int | None]]:
+        parts = super()._parts() | {"projection": self.projection, "gains": self.norm}
+        parts["projection bias"] = self.projection_bias
+        if self.peepholes:
+            parts["peepholes"] = *self.peepholes[:-1], None, self.peepholes[-1]
+        return parts | ({"bias": (), "shifts": self.bias} if self.norm else {})
 
     def _cell(self, weights: FloatWeights) -> Cell:
         if weights.site.micro and self.activation is not Squash.TANH:

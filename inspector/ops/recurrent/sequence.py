@@ -1,6 +1,7 @@
 """The loop over time, and the layer that runs any cell along a sequence."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -9,9 +10,12 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Operand, Product, Site, while_unchanged
+from inspector.ops.flow import Flow, Shares
 
 State = tuple[Array, ...]
 """What a cell remembers, each part batch × size. The first part is also its output."""
+Totals = defaultdict[str, Any]
+"""The gradients of a cell's weights so far, by their part in the cell."""
 
 
 class Cell(Protocol):
@@ -33,6 +37,29 @@ def scan(cell: Cell, projected: Array, state: State, reverse: bool = False) -> t
     return outputs, state
 
 
+def scan_backward(
+    cell: Any,
+    sequences: Sequence[Array | None],
+    state: State,
+    reverse: bool,
+    to_outputs: Array,
+    to_state: State,
+) -> tuple[Sequence[Array | None], State, Totals]:
+    """Backpropagation through time for a float cell, from the gradients of what `scan` gives.
+
+    Gives those of the sequences that the cell projects, of the first state and of the weights.
+    """
+    projected, totals = cell.project(*sequences), Totals(float)
+    before = {}
+    for time in range(len(projected))[:: -1 if reverse else 1]:
+        before[time], state = state, cell.step(projected[time], state)
+    back = np.zeros_like(projected)
+    for time in reversed(before):
+        to_state = to_state[0] + to_outputs[time], *to_state[1:]
+        back[time], to_state = cell.step_backward(to_state, totals, projected[time], before[time])
+    return cell.project_backward(back, totals, *sequences), to_state, totals
+
+
 class CellOperands(Protocol):
     """Which of a node's inputs make up a cell."""
 
@@ -49,6 +76,12 @@ class CellOperands(Protocol):
 
     def prepare(self, site: Site) -> Callable[[Sequence[Any]], Cell]:
         """How to build the cell from the node's inputs."""
+
+    def float_cell(self, site: Site, inputs: Sequence[Any]) -> Cell:
+        """The cell for inputs that are all real numbers."""
+
+    def shares(self, totals: Totals) -> Shares:
+        """The gradients of the cell's weights, by the slots that they came from."""
 
 
 class Direction(NamedTuple):
@@ -67,6 +100,8 @@ class Recurrent(Op):
     directions: tuple[Direction, ...]
     time_major: bool = True
     merge_outputs: bool = False
+
+    learns_scalars = True
 
     @property
     def state_inputs(self) -> tuple[int, ...]:
@@ -107,6 +142,36 @@ class Recurrent(Op):
             )
 
         return run
+
+    def backward(self, flow: Flow) -> Shares:
+        inputs, passes = flow.inputs, len(self.directions)
+        gradients = [flow.of_result(slot) for slot in range(len(flow.results))]
+        if self.merge_outputs:
+            widths = [len(inputs[d.cell.output_weights]) for d in self.directions]
+            gradients[:1] = np.split(gradients[0], np.cumsum(widths[:-1]), axis=-1)
+        to_states = dict(zip(self.state_inputs, gradients[passes:], strict=True))
+        shares: Shares = defaultdict(float)
+        for (operands, reverse, *slots), gradient in zip(self.directions, gradients, strict=False):
+            read = [slot for slot in slots if slot is not None]
+            to_outputs = self._time_first(gradient)
+            state, to_state = (
+                tuple(arrays[slot].reshape(to_outputs.shape[1], -1) for slot in operands.state)
+                for arrays in (inputs, to_states)
+            )
+            cell = operands.float_cell(flow.site, inputs)
+            sequences = [self._time_first(inputs[slot]) for slot in read]
+            back, to_state, totals = scan_backward(
+                cell, sequences, state, reverse, to_outputs, to_state
+            )
+            found = operands.shares(totals) | dict(zip(operands.state, to_state, strict=True))
+            found |= {
+                slot: self._time_first(g)
+                for slot, g in zip(read, back, strict=False)
+                if g is not None
+            }
+            for slot, share in found.items():
+                shares[slot] += share.reshape(inputs[slot].shape)
+        return dict(shares)
 
     def _time_first(self, sequence: Array) -> Array:
         if sequence.ndim == 2:

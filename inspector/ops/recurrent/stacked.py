@@ -9,9 +9,10 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Op, Product, reserve
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.recurrent.cells import LstmCell, LstmGates, Matrix, RnnCell, Squash
 from inspector.ops.recurrent.gru import GruCell
-from inspector.ops.recurrent.sequence import Cell, scan
+from inspector.ops.recurrent.sequence import Cell, scan, scan_backward
 
 _SLOTS = 4
 
@@ -31,6 +32,7 @@ class StackedRecurrent(Op):
     """Keep the last step only. The reverse pass has seen just that one step by then."""
 
     state_parts: ClassVar[int] = 1
+    learns_scalars = True
 
     def cell(self, input: Matrix, recurrent: Matrix, *biases: Array | None) -> Cell:
         raise NotImplementedError
@@ -50,6 +52,23 @@ class StackedRecurrent(Op):
             passes.append(scan(cell, cell.project(sequences), state, bool(reverse))[0])
         outputs = np.concatenate(passes, axis=-1)[-1 if self.last_only else 0 :].swapaxes(0, 1)
         return outputs.reshape(*outer, *outputs.shape[1:])
+
+    def backward(self, flow: Flow) -> Shares:
+        sequences, kept = (
+            each.reshape(-1, *each.shape[-2:]).swapaxes(0, 1) for each in (flow.x, flow.dy)
+        )
+        gradient = np.pad(kept, [(len(sequences) - len(kept), 0), (0, 0), (0, 0)])
+        shares: Shares = {0: 0}
+        for reverse, (across, recurrent, *biases) in enumerate(self._directions(flow.inputs[1:])):
+            cell = self.cell(Matrix(across.T), Matrix(recurrent.T), *biases)
+            own = np.split(gradient, 1 + self.bidirectional, axis=-1)[reverse]
+            zeros = (np.zeros_like(own[0]),) * self.state_parts
+            back, _, totals = scan_backward(cell, [sequences], zeros, bool(reverse), own, zeros)
+            shares[0] += back[0]
+            second_bias = totals.get("recurrent bias", totals["bias"])
+            weights = totals["input"].T, totals["recurrent"].T, totals["bias"], second_bias
+            shares.update(enumerate(weights, 1 + reverse * _SLOTS))
+        return shares | {0: shares[0].swapaxes(0, 1).reshape(flow.x.shape)}
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         *outer, steps, _ = inputs[0].shape

@@ -1,0 +1,1 @@
+"""Gradients, training, and saving what was learned. Nothing here names an op."""

@@ -1,0 +1,225 @@
+"""A run that remembers its steps, and the walk back along them.
+
+Gradients belong to arrays, not to tensors, and are keyed by the array's id. So each turn of a loop
+has its own, and they cross into a called graph along with the arrays.
+"""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from inspector.dialects import dialect_of
+from inspector.errors import InspectorError, RunError, UnsupportedError
+from inspector.ir import Array, Model, Node, Tensor
+from inspector.ir.quantization import integer_range
+from inspector.ops.base import Op, Site, as_tuple, widened
+from inspector.ops.flow import Flow, no_backward, summed_to
+from inspector.runtime.executor import Execution, Settings, Values
+from inspector.runtime.plan import Plan, Step
+
+Found = dict[int, Array]
+"""Gradients, by the id of the array that they belong to."""
+
+
+class Use(NamedTuple):
+    """One step that was taken. With no op, each result is the input in its place, handed on."""
+
+    op: Op | None
+    step: Step | None
+    inputs: Sequence[Any]
+    results: Sequence[Array]
+
+
+class TrainingMode(NamedTuple):
+    random: np.random.Generator
+    measuring: Container[Node]
+    """The nodes that go by the batch's statistics rather than the stored ones."""
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or (dtype.kind == "V" and "float" in dtype.name)
+
+
+class Tape(Execution):
+    """Only the steps that depend on a tensor that `is_source` accepts are walked back."""
+
+    def __init__(
+        self,
+        model: Model,
+        settings: Settings,
+        is_source: Callable[[Tensor, Array], bool],
+        mode: TrainingMode | None = None,
+    ) -> None:
+        super().__init__(model, settings)
+        self.statistics: dict[Tensor, Array] = {}
+        """The new values of those that were measured."""
+        self.held: set[int] = set()
+        """Arrays that an op takes as fixed, such as indices and scales."""
+        self.arithmetic = dialect_of(model).arithmetic or settings.arithmetic
+        self._is_source = is_source
+        self._mode = mode
+        self._uses: list[Use] = []
+        self._active: set[int] = set()
+        self._seen: dict[int, Any] = {}
+        """Holding on to each array keeps its id from being used again."""
+        self._made_by: dict[int, Use] = {}
+
+    def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
+        return super().call(graph, self._handed_on(inputs) if self._callers else inputs)
+
+    def _handed_on(self, arrays: Sequence[Array]) -> list[Array]:
+        views = [array.view() for array in arrays]
+        for array, view in zip(arrays, views, strict=True):
+            self._record(Use(None, None, [array], [view]), id(array) in self._active)
+        return views
+
+    def _take_steps(self, plan: Plan, steps: list[Step], values: Values) -> None:
+        # The folded steps too: they lead back to the weights in the file.
+        super()._take_steps(plan, plan.steps, values)
+        for tensor in plan.graph.outputs:
+            self._notice(tensor, self._value(plan, values, tensor))
+
+    def _take(self, plan: Plan, step: Step, values: Values) -> None:
+        node, op, earlier = step.node, step.op, len(self._uses)
+        inputs = [self._notice(t, self._value(plan, values, t)) for t in node.inputs]
+        if self._mode is not None and isinstance(op, Op):
+            op = op.in_training(self._mode.random, node in self._mode.measuring)
+        if op is not step.op:
+            self._take_in_training(op, step, inputs, values)
+        elif not (step.constant and all(tensor in values for tensor in step.results)):
+            super()._take(plan, step, values)
+        assert isinstance(op, Op)
+        results = [values[tensor] for tensor in step.results]
+        if op.hands_on:
+            results = self._handed_on(results)
+        elif inputs or op.uses_context:
+            results = [each.view() if id(each) in self._seen else each for each in results]
+            depends = any(id(each) in self._active for each in inputs) or len(self._uses) > earlier
+            self._record(Use(op, step, inputs, results), depends and not op.reads_only_shapes)
+        values.update(zip(step.results, results, strict=True))
+
+    def _take_in_training(self, op: Any, step: Step, inputs: list[Any], values: Values) -> None:
+        assert isinstance(step.op, Op)
+        results = as_tuple(op.forward(*inputs))
+        values.update(zip(step.results, results, strict=False))
+        for slot, value in zip(step.op.statistic_inputs, results[len(step.results) :], strict=True):
+            self.statistics[Site(step.node).input(slot)] = value
+
+    def _notice(self, tensor: Tensor | None, value: Any) -> Any:
+        self._seen[id(value)] = value
+        if tensor is not None and self._is_source(tensor, value):
+            self._active.add(id(value))
+        return value
+
+    def _record(self, use: Use, active: bool) -> None:
+        for result in use.results:
+            self._seen[id(result)], self._made_by[id(result)] = result, use
+        if active:
+            self._uses.append(use)
+            self._active.update(id(result) for result in use.results if result.dtype != bool)
+
+    def is_active(self, value: Array) -> bool:
+        return id(value) in self._active
+
+    def maker(self, value: Array) -> Use | None:
+        return self._made_by.get(id(value))
+
+    def site(self, node: Node) -> Site:
+        return Site(node, self.arithmetic)
+
+    def backward(self, seeds: Iterable[tuple[Array, Array]], straight_through: bool) -> Found:
+        """All the gradients that follow from those of some arrays."""
+        found: Found = {}
+        for value, gradient in seeds:
+            add(found, value, gradient)
+        with np.errstate(all="ignore"):
+            for use in reversed(self._uses):
+                arriving = [found.get(id(result)) for result in use.results]
+                if all(gradient is None for gradient in arriving):
+                    continue
+                if use.step is None:
+                    add(found, use.inputs[0], found[id(use.results[0])])
+                    continue
+                try:
+                    self._step_back(use, arriving, found, straight_through)
+                except Exception as error:
+                    raise _blame(use.step.node, error) from error
+        return found
+
+    def _step_back(
+        self, use: Use, arriving: list[Array | None], found: Found, straight_through: bool
+    ) -> None:
+        op, step, inputs, results = use
+        assert op is not None and step is not None and isinstance(step.op, Op)
+        site = self.site(step.node)
+        wanted = {slot for slot, value in enumerate(inputs) if id(value) in self._active}
+        fixed = wanted.intersection(op.shape_inputs)
+        reached = (each for each, own in zip(results, arriving, strict=True) if own is not None)
+        integer = site.quantized or op.rounds or not all(is_float(r.dtype) for r in reached)
+        if integer and not straight_through:
+            raise _integer_refusal()
+        if op.uses_context:
+            raise no_backward()
+        flow = Flow(
+            site,
+            _real(site, step.node.inputs, inputs),
+            _real(site, step.results, results),
+            arriving,
+            frozenset(wanted - fixed),
+        )
+        shares = (
+            op.backward(_unrounded(op, flow) if site.quantized else flow) if flow.wanted else {}
+        )
+        if not flow.wanted <= shares.keys():
+            raise no_backward()
+        for slot in wanted:
+            if slot in fixed or shares[slot] is None:
+                self.held.add(id(inputs[slot]))
+            elif is_float(inputs[slot].dtype) or straight_through:
+                add(found, inputs[slot], summed_to(np.asarray(shares[slot]), inputs[slot].shape))
+            else:
+                raise _integer_refusal()
+
+
+def add(found: Found, value: Array, gradient: Array) -> None:
+    """An array that is used several times gets the sum. Gradients are float32 at the least."""
+    gradient = gradient.astype(np.float64 if value.dtype == np.float64 else np.float32, copy=False)
+    earlier = found.get(id(value))
+    found[id(value)] = gradient if earlier is None else np.asarray(earlier + gradient)
+
+
+def _real(site: Site, tensors: Sequence[Tensor | None], values: Sequence[Any]) -> list[Any]:
+    if site.quantized:
+        values = [t and t.real(value) for t, value in zip(tensors, values, strict=True)]
+    return [None if value is None else widened(value) for value in values]
+
+
+def _unrounded(op: Op, flow: Flow) -> Flow:
+    """The straight-through estimate: the op in floats, with nothing back from beyond its range."""
+    results, arriving = flow.results, list(flow.arriving)
+    with suppress(NotImplementedError):
+        results = as_tuple(op.forward(*flow.inputs))
+    for slot, (tensor, result) in enumerate(zip(flow.site.node.outputs, results, strict=False)):
+        if tensor.quantization is not None and (gradient := arriving[slot]) is not None:
+            low, high = integer_range(tensor.dtype)
+            scales, zero_points = tensor.quantization.spread(result.shape)
+            steps = result / scales + zero_points
+            arriving[slot] = gradient * ((steps > low - 1) & (steps <= high + 1))
+    return Flow(flow.site, flow.inputs, results, arriving, flow.wanted)
+
+
+def _integer_refusal() -> UnsupportedError:
+    return UnsupportedError(
+        "it computes with integers, which have no gradient. "
+        "Pass straight_through=True for an estimate that ignores the rounding"
+    )
+
+
+def _blame(node: Node, error: Exception) -> InspectorError:
+    cause = str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}"
+    kind = UnsupportedError if isinstance(error, UnsupportedError) else RunError
+    blamed = kind(f"The gradient stopped at {node.label}: {cause.rstrip('.')}.")
+    blamed.node = node
+    return blamed

@@ -1,0 +1,59 @@
+"""How gradients change weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from inspector.errors import InputError
+from inspector.ir import Array, Optimizer, TrainingInfo
+from inspector.runtime.learning.choices import amount
+
+Moments = tuple[Any, Any]
+"""Adam's running means of a weight's gradient and of its square."""
+
+_BETAS = {"beta1": 0.9, "beta2": 0.999}
+_DEFAULTS: dict[Optimizer, dict[str, float]] = {
+    Optimizer.SGD: {},
+    Optimizer.ADAM: _BETAS | {"epsilon": 1e-7},
+    Optimizer.ADAMW: _BETAS | {"epsilon": 1e-8, "weight_decay": 0.01},
+}
+_FILE_WORDS = {"beta_1": "beta1", "beta_2": "beta2"}
+
+
+@dataclass(frozen=True)
+class UpdateRule:
+    kind: Optimizer
+    options: Mapping[str, float]
+    epsilon_comes_last: bool
+    """As in PyTorch, it is added after the bias correction; onert and Keras add it before."""
+
+    @classmethod
+    def of(cls, kind: Optimizer, info: TrainingInfo, given: Mapping[str, Any]) -> "UpdateRule":
+        """The options are those given, else the file's for this optimizer, else the usual ones."""
+        stated = info.optimizer_options if kind is info.optimizer else {}
+        stated = {_FILE_WORDS.get(name, name): value for name, value in stated.items()}
+        for name, value in given.items():
+            if value is not None and name not in _DEFAULTS[kind]:
+                raise InputError(f"{name}= does not apply to {kind}.")
+        options = {}
+        for name, usual in _DEFAULTS[kind].items():
+            value = next(v for v in (given[name], stated.get(name), usual) if v is not None)
+            options[name] = amount(name, value, 1 if name in _BETAS else np.inf)
+        return cls(kind, options, kind is Optimizer.ADAMW or bool(stated.get("torch_ref")))
+
+    def apply(
+        self, weight: Array, gradient: Array, moments: Moments, rate: float, step: int
+    ) -> tuple[Array, Moments]:
+        """The new weight and moments, as new arrays. Steps count from 1."""
+        if self.kind is Optimizer.SGD:
+            return weight - rate * gradient, moments
+        beta1, beta2, epsilon = (self.options[name] for name in ("beta1", "beta2", "epsilon"))
+        mean = beta1 * moments[0] + (1 - beta1) * gradient
+        square = beta2 * moments[1] + (1 - beta2) * gradient * gradient
+        # Both means start at zero, which would make the first steps too small or too large.
+        correction = (1 - beta2**step) ** 0.5
+        size = np.sqrt(square) + epsilon * (correction if self.epsilon_comes_last else 1)
+        change = (rate * correction / (1 - beta1**step)) * mean / np.where(size, size, 1)
+        return weight * (1 - rate * self.options.get("weight_decay", 0)) - change, (mean, square)

@@ -1,0 +1,162 @@
+"""A model with new weights, and its file in the format that it came in."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from inspector.errors import InputError, UnsupportedError
+from inspector.files import PathLike, atomic_output
+from inspector.ir import Array, Model, Storage, Tensor
+from inspector.ir.copying import with_tensors
+from inspector.ir.model import Origin
+
+_CHUNK = 8 << 20
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Trained(Storage):
+    loaded: Storage
+
+
+@dataclass(frozen=True, eq=False)
+class _Patched:
+    """The bytes that a model was read from, with the trained weights in their places."""
+
+    loaded: Origin
+    patches: Mapping[int, Array]
+    elsewhere: list[Array]
+    """Trained weights that have no place in those bytes."""
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(vars(self).get("loaded"), name)
+
+    def read(self, offset: int, size: int) -> memoryview:
+        content = memoryview(bytearray(self.loaded.read(offset, size)))
+        for place, values in self.patches.items():
+            start, end = max(place, offset), min(place + values.nbytes, offset + size)
+            if start < end:
+                content[start - offset : end - offset] = _bytes(values)[start - place : end - place]
+        return content
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for part in _chunks(self):  # type: ignore[arg-type]
+            digest.update(part)
+        for values in self.elsewhere:
+            digest.update(_bytes(values))
+        return digest.hexdigest()
+
+
+def _bytes(values: Array) -> memoryview:
+    return values.ravel().view("u1").data
+
+
+def _chunks(origin: Origin) -> Iterator[bytes | memoryview]:
+    for offset in range(0, origin.size, _CHUNK):
+        yield origin.read(offset, min(_CHUNK, origin.size - offset))
+
+
+def _constants(model: Model) -> Iterator[tuple[Tensor, Storage]]:
+    return ((t, t.storage) for graph in model.graphs for t in graph.tensors if t.storage)
+
+
+def _as_loaded(storage: Storage) -> Storage:
+    return storage.loaded if isinstance(storage, _Trained) else storage
+
+
+def with_weights(model: Model, values: Mapping[Tensor, Array]) -> Model:
+    def changed(tensor: Tensor) -> Tensor:
+        if tensor not in values or tensor.storage is None:
+            return tensor
+        old = _as_loaded(tensor.storage)
+        if values[tensor].tobytes() == old.array.tobytes():
+            return replace(tensor, storage=old)
+        new = _Trained(values[tensor].view, old.nbytes, old.place, old.sparse, loaded=old)
+        return replace(tensor, storage=new)
+
+    trained = with_tensors(model, changed)
+    patches, elsewhere = {}, []
+    for tensor, storage in _constants(trained):
+        if isinstance(storage, _Trained) and storage.place and not _obstacle(tensor, storage):
+            patches[storage.place[1]] = storage.array
+        elif isinstance(storage, _Trained):
+            elsewhere.append(storage.array)
+    loaded = model.origin.loaded if isinstance(model.origin, _Patched) else model.origin
+    origin: Origin = _Patched(loaded, patches, elsewhere)  # type: ignore[assignment]
+    notes = [note for note in model.notes if not (values and "seeded initial values" in note)]
+    return replace(trained, origin=origin, notes=tuple(notes))
+
+
+def _obstacle(tensor: Tensor, storage: Storage) -> str:
+    """Why new values cannot take the place of the old ones in the model's own file."""
+    if storage.sparse:
+        return "is sparse in the file, and training has made it dense"
+    if storage.place is None or storage.place[0]:
+        return "is not a run of bytes in the model's own file"
+    if tensor.bits % 8 or storage.nbytes != tensor.nbytes:
+        return "is packed in the file"
+    return ""
+
+
+def save(model: Model, path: PathLike) -> Path:
+    """See `inspector.Model.save`."""
+    target, own = Path(path).expanduser(), model.origin.path
+    if model.format == "nntrainer":
+        parts = _weight_file(model, target)
+    else:
+        _require_faithful(model)
+        parts = _chunks(model.origin)
+    named = {s.place[0] for t, s in _constants(model) if s.place and s.place[0] and t.graph}
+    others = [own.parent / name for name in named] if own else []
+    with atomic_output(target, protect=[own, *others]) as file:
+        file.writelines(parts)
+    return target
+
+
+def _require_faithful(model: Model) -> None:
+    sharing = defaultdict(list)
+    for tensor, storage in _constants(model):
+        sharing[storage.place].append((tensor, storage))
+    for tensor, storage in _constants(model):
+        if storage.place and storage.place[0] and not tensor.graph:
+            raise UnsupportedError(
+                f"{model.name} cannot be saved: it keeps weights in {storage.place[0]}."
+            )
+        if not isinstance(storage, _Trained):
+            continue
+        problem = _obstacle(tensor, storage)
+        for other, shared in () if problem else sharing[storage.place]:
+            if shared is not storage and _bytes(shared.array) != _bytes(storage.array):
+                problem = f"shares its bytes with {other.label!r}, which did not train with it"
+        if problem:
+            raise UnsupportedError(
+                f"{model.name} cannot be saved: {tensor.label!r} {problem}. "
+                "Train with its node in frozen=."
+            )
+
+
+def _weight_file(model: Model, target: Path) -> Iterator[bytes | memoryview]:
+    """nntrainer's `.bin`: the main graph's weights, back to back."""
+    places = {}
+    for tensor, storage in _constants(model):
+        if not tensor.graph:
+            if storage.place is None:
+                raise UnsupportedError(f"It is not known where {tensor.label!r} goes in the file.")
+            places[storage.place] = storage
+    ordered = [places[place] for place in sorted(places)]
+    # The model keeps its weight file's name but not its folder, so the content tells the rest.
+    if any(target.resolve().name == name or target.name == name for name, _ in places):
+        loaded = b"".join(_bytes(_as_loaded(storage).array) for storage in ordered)
+        if _starts_with(target, loaded):
+            raise InputError(f"{target} is the model's own weight file. Choose another name.")
+    return (_bytes(storage.array) for storage in ordered)
+
+
+def _starts_with(path: Path, content: bytes) -> bool:
+    try:
+        with path.open("rb") as file:
+            return file.read(len(content)) == content
+    except OSError:
+        return False

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.amounts import bytes_text, counted, listed
 from inspector.analysis.calls import callees_first, entry_label
+from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import MALFORMED, Sizes, sizes_of, storage_key, stored_bytes
 from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
-from inspector.display.result import Record, Result, Section
+from inspector.display.result import Record, Section
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import NodeRef
 from inspector.ops import control
@@ -64,7 +65,7 @@ class GroupCost(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Cost(Result):
+class Cost(Showable):
     model: Model
     rows: tuple[NodeCost, ...]
     """One for each node of each graph, in the file's order."""
@@ -123,7 +124,11 @@ class Cost(Result):
     def _by_node(self) -> dict[Node, NodeCost]:
         return {row.node: row for row in self.rows}
 
-    def sections(self) -> list[Section]:
+    def _on_graph(self) -> tuple[Any, dict[str, Any]]:
+        return self.model, {"cost": self, "tab": "Cost"}
+
+    def totals(self) -> list[Section]:
+        """The sections before the table of nodes."""
         fields = {
             "MACs": f"{'at least ' * self.at_least}{self.macs:,}",
             "parameters": f"{self.parameters:,}",
@@ -135,10 +140,14 @@ class Cost(Result):
             if groups:
                 rows = [g._asdict() | {"at_least": "yes" * g.at_least} for g in groups]
                 sections.append(Section(title, rows=rows))
-        rows = self.to_records()
-        if len(self.model.graphs) == 1:
-            rows = [row | {"graph": None} for row in rows]
-        return [*sections, Section("Nodes", rows=rows)]
+        return sections
+
+    def sections(self) -> list[Section]:
+        return [*self.totals(), Section("Nodes", rows=self.table(self.rows))]
+
+    def table(self, rows: Iterable[NodeCost]) -> list[Record]:
+        blank = {"graph": None} if len(self.model.graphs) == 1 else {}
+        return [row.record() | blank for row in rows]
 
     def to_records(self) -> list[Record]:
         return [row.record() for row in self.rows]

@@ -42,7 +42,7 @@ def explain(trace: Trace, ref: TensorRef | Element, index: Any = None) -> Explan
         raise InputError(f"{tensor.label!r} is not one array, so it has no element to explain.")
     if not values.size:
         raise NotFoundError(f"{tensor.label!r} has no elements: its shape is {values.shape}.")
-    at = _representative(values) if index is None else _resolve(tensor, values.shape, index)
+    at = representative_index(values) if index is None else _resolve(tensor, values.shape, index)
     node = trace.model.graphs[tensor.graph].producer(tensor)
     real = plain(real_at(tensor, values, at))
     bare = Explanation(trace, tensor, at, values[at], real, node)
@@ -59,11 +59,11 @@ def representative_elements(trace: Trace) -> dict[Node, Element]:
             for tensor in node.outputs:
                 values = trace.values.get(tensor)
                 if node not in chosen and isinstance(values, np.ndarray) and values.size:
-                    chosen[node] = Element(tensor, _representative(values))
+                    chosen[node] = Element(tensor, representative_index(values))
     return chosen
 
 
-def _representative(values: Array) -> Shape:
+def representative_index(values: Array) -> Shape:
     """The greatest value near the middle. In a map, one that no clamp has flattened."""
     sides = [min(dim, _CANDIDATES) for dim in values.shape]
     while math.prod(sides) > _CANDIDATES:

@@ -14,15 +14,15 @@ if TYPE_CHECKING:
     from inspector.analysis.memory import Memory
     from inspector.ir import Node
 
-_WIDTH, _HEIGHT = 760, 360
-_LEFT, _RIGHT, _TOP, _BOTTOM = 64, 748, 48, 316
-_MOST_BARS = 1500
+_WIDTH = 760
+_LEFT, _RIGHT, _TOP, _FOOT = 64, 748, 48, 44
 # Mid tones, which read on a light page and on a dark one.
 _TENSOR, _SCRATCH, _TAIL, _PEAK, _BUDGET = "#4c8fd6", "#2fa38b", "#8b919a", "#d9822b", "#e0525e"
 
 
 class _Axes:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, height: int) -> None:
+        self.height, self.bottom = height, height - _FOOT
         self.start = min([0, *(buffer.first for buffer in memory.rows)])
         self.steps = len(memory.layout.timeline.steps) - self.start
         used = memory.arena or memory.planned
@@ -34,7 +34,7 @@ class _Axes:
         return _LEFT + (_RIGHT - _LEFT) * (step - self.start) / self.steps
 
     def y(self, address: float) -> float:
-        return _BOTTOM - (_BOTTOM - _TOP) * address / self.top
+        return self.bottom - (self.bottom - _TOP) * address / self.top
 
     def box(self, first: int, last: int, low: float, high: float) -> str:
         width, height = self.x(last + 1) - self.x(first), self.y(low) - self.y(high)
@@ -45,21 +45,24 @@ class _Axes:
         )
 
 
-def lifetime_chart(memory: Memory) -> str:
-    axes = _Axes(memory)
-    drawn = heapq.nlargest(_MOST_BARS, memory.rows, key=lambda b: b.size * (b.last - b.first + 1))
+def lifetime_chart(memory: Memory, height: int, most_bars: int) -> str:
+    axes = _Axes(memory, height)
+    drawn = heapq.nlargest(most_bars, memory.rows, key=lambda b: b.size * (b.last - b.first + 1))
     parts = [
         *_grid(memory, axes),
         *_peak(memory, axes),
         *(_bar(buffer, axes) for buffer in drawn),
         *_levels(memory, axes),
         *_legend(memory),
+        # Step 0. The explorer moves it to the selected node.
+        f'<rect {axes.box(0, 0, 0, axes.top)} fill="none" data-mark="cursor" '
+        f'data-pitch="{axes.x(1) - axes.x(0):.6f}"/>',
     ]
     if len(drawn) < len(memory.rows):
         shown = f"the {len(drawn):,} largest of {len(memory.rows):,} buffers"
-        parts.append(_text(_RIGHT, _HEIGHT - 8, shown, "end"))
+        parts.append(_text(_RIGHT, height - 8, shown, "end"))
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img" '
         f'aria-label="Tensor lifetimes and offsets" data-chart="lifetimes" width="{_WIDTH}" '
         'style="max-width:100%;height:auto" fill="currentColor" font-size="11" '
         f'font-family="system-ui,sans-serif">{"".join(parts)}</svg>'
@@ -83,7 +86,7 @@ def _bar(buffer: Buffer, axes: _Axes) -> str:
 
 
 def _node_data(node: Node) -> str:
-    return f' data-graph="{node.graph}" data-node="{node.index}"'
+    return f' data-graph="{node.graph}" data-made-by="{node.index}"'
 
 
 def _grid(memory: Memory, axes: _Axes) -> list[str]:
@@ -99,8 +102,11 @@ def _grid(memory: Memory, axes: _Axes) -> list[str]:
     for node in nodes[:: next(stride for stride in strides if len(nodes) <= 16 * stride)]:
         x = axes.x(memory.layout.timeline.first[node] + 0.5)
         if x - shown > 28:
-            parts.append(_text(shown := x, _BOTTOM + 15, f"{node.index:,}", "middle"))
-    return [*parts, _text((_LEFT + _RIGHT) / 2, _HEIGHT - 8, "node, in running order", "middle")]
+            parts.append(_text(shown := x, axes.bottom + 15, f"{node.index:,}", "middle"))
+    return [
+        *parts,
+        _text((_LEFT + _RIGHT) / 2, axes.height - 8, "node, in running order", "middle"),
+    ]
 
 
 def _peak(memory: Memory, axes: _Axes) -> list[str]:

@@ -3,15 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from inspector.analysis.amounts import Amount, bytes_text, counted, listed, parse_bytes
 from inspector.analysis.arena import Arena, Buffer, plan_arena
 from inspector.analysis.calls import entry_label
 from inspector.analysis.lifetime_chart import lifetime_chart
 from inspector.analysis.lifetimes import live_bytes
+from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of, storage_key, stored_bytes
 from inspector.dialects.tflite import micro_ops
-from inspector.display.result import Record, Result, Section, section_html
+from inspector.display.result import Record, Section, section_html
 from inspector.errors import NotFoundError
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import TensorRef
@@ -20,7 +22,7 @@ _NOTEBOOK_ROWS = 200
 
 
 @dataclass(frozen=True, repr=False)
-class Memory(Result):
+class Memory(Showable):
     """All sizes are in bytes."""
 
     model: Model
@@ -134,11 +136,15 @@ class Memory(Result):
             notes.append("TFLite Micro runs only the main graph, but sets room aside for them all.")
         return notes
 
-    def chart(self) -> str:
+    def chart(self, *, height: int = 360, most_bars: int = 1500) -> str:
         """The lifetime chart, as SVG. It takes its text colour from the page."""
-        return lifetime_chart(self)
+        return lifetime_chart(self, height, most_bars)
 
-    def sections(self) -> list[Section]:
+    def _on_graph(self) -> tuple[Any, dict[str, Any]]:
+        return self.model, {"budget": self.budget, "tab": "Memory"}
+
+    def totals(self) -> list[Section]:
+        """The sections before the table of buffers."""
         peak = self.peak_node
         fields = {
             "live peak": "at least " * self.live_peak_at_least
@@ -158,10 +164,13 @@ class Memory(Result):
         sections = [Section(f"Memory of {self.model.name}", lines, fields)]
         if len(entries := self._entries()) > 1:
             sections.append(Section("Entry points", rows=entries))
+        return sections
+
+    def sections(self) -> list[Section]:
         rows = sorted(self.to_records(), key=lambda row: row["first"])
         if len(self.model.graphs) == 1:
             rows = [row | {"graph": None} for row in rows]
-        return [*sections, Section("Buffers", rows=rows)]
+        return [*self.totals(), Section("Buffers", rows=rows)]
 
     def _entries(self) -> list[Record]:
         return [

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, overload
 
 from inspector import ir
 from inspector.api.answers import Answers
@@ -24,11 +25,13 @@ from inspector.summary import ModelSummary, NodeSummary, summarize_node
 if TYPE_CHECKING:
     import graphviz
 
+    from inspector.api.gradients import Gradients
     from inspector.report import InlineReport
     from inspector.view.export import Part
     from inspector.widgets import Explorer
 
 REPORT_BYTES = 10_000_000
+_P = ParamSpec("_P")
 
 
 def load(
@@ -44,8 +47,22 @@ def load(
     return Model.of(model if shapes is None else with_shapes(model, shapes))
 
 
+def _showable(method: Callable[_P, object]) -> Callable[_P, Gradients]:
+    """The runtime's result, with `show` and `report`."""
+
+    @wraps(method)
+    def gradients(*arguments: _P.args, **settings: _P.kwargs) -> Gradients:
+        from inspector.api.gradients import Gradients
+
+        return Gradients(**vars(method(*arguments, **settings)))
+
+    return gradients
+
+
 class Model(Answers, Learning):
     """A model to read, draw and run. On a cell's last line it shows the explorer."""
+
+    gradients = _showable(Learning.gradients)
 
     @classmethod
     def of(cls, model: ir.Model) -> Self:

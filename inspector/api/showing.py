@@ -1,15 +1,21 @@
 """What `show` and `report` have in common: checked settings, and the view that they describe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from inspector.analysis.amounts import Amount, parse_bytes
+from inspector.errors import InputError
 from inspector.files import PathLike, atomic_output
-from inspector.ir import Model
+from inspector.ir import Model, Node
+from inspector.ops.worksheet import Element
 from inspector.runtime.trace import Trace
 from inspector.view import settings
 from inspector.view.extras import Overlays, Panels
-from inspector.view.replies import View
+from inspector.view.topics import offers
+from inspector.view.view import View, require_same_model
 
 if TYPE_CHECKING:
     from inspector.report import InlineReport
@@ -22,22 +28,62 @@ class Showing:
         model: Model,
         trace: Trace | None,
         *,
+        comparison: Any = None,
+        diff: Any = None,
+        gradients: Any = None,
+        cost: Any = None,
+        findings: Any = None,
+        target: str | None = None,
+        budget: Amount | None = None,
+        node_notes: Mapping[Any, str] | None = None,
+        explain: Iterable[Any] = (),
         selected: Any = None,
         overlay: Any = None,
         overlays: Overlays | None = None,
         panels: Panels | None = None,
+        tab: str | None = None,
         direction: str = "TB",
         constants: bool = False,
         search: str = "",
         theme: str = "auto",
     ) -> None:
         name, overlays = settings.named_overlays(overlay, overlays)
-        self.view = View(model, trace, overlays, panels or {})
+        if _result_of(model, "gradients", gradients, "trace.model"):
+            if trace is not None and trace is not gradients.trace:
+                raise InputError(
+                    "Gradients bring their own run: pass trace= or gradients=, not both."
+                )
+            trace = gradients.trace
+        self.view = view = View(
+            model,
+            trace,
+            overlays,
+            panels or {},
+            comparison=_result_of(model, "comparison", comparison, "candidate"),
+            diff=_result_of(model, "diff", diff, "b"),
+            gradients=gradients,
+            cost=_result_of(model, "cost", cost, "model"),
+            findings=_result_of(model, "findings", findings, "model"),
+            target=None if target is None else _known_target(target),
+            budget=None if budget is None else parse_bytes(budget),
+            node_notes=_notes_by_node(model, node_notes or {}),
+        )
+        if explain:
+            self.view = replace(view, explained=_elements(trace, explain))
+        if tab is None:
+            tab = "Comparison" if comparison else "Diff" if diff else ""
+        if overlay is None and not name and (offer := offers(view).get(tab)):
+            name = next(iter(offer.overlays), "")
+        elif overlay is None and not name and gradients:
+            name = "gradient"
         self.settings = {
-            "selected": settings.selection(model, selected),
+            "selected": settings.selection(
+                model, _notable(view, tab) if selected is None else selected
+            ),
             "direction": settings.choice("direction", direction),
             "theme": settings.choice("theme", theme),
-            "overlay": name and settings.one_of("overlay", name, tuple(self.view.all_overlays)),
+            "overlay": settings.overlay(view, name),
+            "tab": settings.tab(view, tab),
             "constants": bool(constants),
             "search": search,
         }
@@ -60,10 +106,60 @@ class Showing:
         return InlineReport(self.page(max_bytes=max_bytes), height)
 
     def write(self, path: PathLike, **options: Any) -> Path:
-        return write_file(self.view.model, path, self.page(**options).encode())
+        comparison, diff = self.view.comparison, self.view.diff
+        others = ([comparison.reference] if comparison else []) + ([diff.a] if diff else [])
+        return write_file(self.view.model, path, self.page(**options).encode(), *others)
 
 
-def write_file(model: Model, path: PathLike, content: bytes) -> Path:
-    with atomic_output(path, protect=[model.origin.path]) as file:
+def _result_of(model: Model, name: str, result: Any, side: str) -> Any:
+    """`side` is the attribute that holds the model on whose graph the result is drawn."""
+    if result is None:
+        return None
+    if type(result).__name__.lower() != name:
+        raise InputError(f"{name}= takes a {name.title()}, not a {type(result).__name__}.")
+    require_same_model(model, attrgetter(side)(result), f"{name}= is drawn on")
+    return result
+
+
+def _known_target(target: str) -> str | None:
+    from inspector.analysis.checks import known_target
+
+    return known_target(target)
+
+
+def _notes_by_node(model: Model, notes: Mapping[Any, str]) -> dict[Node, str]:
+    if not isinstance(notes, Mapping):
+        raise InputError("node_notes= takes a dict of the form {node: text}.")
+    return {model.node(ref): str(text) for ref, text in notes.items()}
+
+
+def _elements(trace: Trace | None, chosen: Iterable[Any]) -> list[Element]:
+    from inspector.analysis.explain import explain
+
+    if trace is None:
+        raise InputError("explain= needs a trace.")
+    pairs = list(chosen) if isinstance(chosen, Iterable) else [chosen]
+    if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        raise InputError("explain= takes a list of (tensor, index) pairs.")
+    return [Element(each.tensor, each.index) for each in (explain(trace, *pair) for pair in pairs)]
+
+
+def _notable(view: View, tab: str) -> tuple[int, int] | None:
+    """The node that a comparison or a diff opens at."""
+    node = None
+    if tab == "Comparison" and view.comparison:
+        row = (
+            view.comparison.first_mismatch
+            if view.comparison.could_be_equal
+            else view.comparison.worst
+        )
+        node = row.node if row else None
+    elif tab == "Diff" and view.diff:
+        node = next(filter(None, (c.new or c.follows or c.precedes for c in view.diff.rows)), None)
+    return node.key if node else None
+
+
+def write_file(model: Model, path: PathLike, content: bytes, *others: Model) -> Path:
+    with atomic_output(path, protect=[each.origin.path for each in (model, *others)]) as file:
         file.write(content)
     return Path(path).expanduser()

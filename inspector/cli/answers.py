@@ -1,13 +1,39 @@
 """`inspector cost`, `inspector memory` and `inspector check`."""
 
+import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
+from inspector.analysis.showable import Showable
+from inspector.api.model import Model
 from inspector.cli import options
 from inspector.cli.options import emit, open_model
+from inspector.display.text import format_bytes, printable
 from inspector.files import atomic_output
+
+Target = Annotated[str | None, Option(help="tflite-micro: also check its ops.")]
+Budget = Annotated[str | None, Option(metavar="SIZE", help="The RAM for the arena, as in 256KiB.")]
+
+
+def is_page(output: Path | None) -> bool:
+    return output is not None and output.suffix.lower() in (".html", ".htm")
+
+
+def announce(report: Path, as_json: bool) -> None:
+    size = report.stat().st_size
+    said = f"Wrote {printable(str(report))} ({format_bytes(size)})."
+    print(json.dumps({"path": str(report), "bytes": size}) if as_json else said)
+
+
+def deliver(result: Showable, as_json: bool, output: Path | None, *models: Model) -> None:
+    """As `emit` does, except that `-o FILE.html` writes a report."""
+    if output is not None and is_page(output):
+        announce(result.report(output), as_json)
+    else:
+        emit(result, as_json, output, *models)
 
 
 def cost(
@@ -19,14 +45,12 @@ def cost(
 ) -> None:
     """Print the MACs, parameters and bytes of a model, its groups and its nodes."""
     loaded = open_model(model, shape, weights)
-    emit(loaded.cost(), as_json, output, loaded)
+    deliver(loaded.cost(), as_json, output, loaded)
 
 
 def memory(
     model: options.ModelPath,
-    budget: Annotated[
-        str | None, Option(metavar="SIZE", help="The RAM for the arena, as in 256KiB.")
-    ] = None,
+    budget: Budget = None,
     shape: options.ShapeOptions = None,
     weights: options.WeightsPath = None,
     as_json: options.Json = False,
@@ -39,12 +63,12 @@ def memory(
     if output is not None and draws:
         with atomic_output(output, protect=[loaded.origin.path]) as file:
             file.write(result.chart().encode())
-    emit(result, as_json, None if draws else output, loaded)
+    deliver(result, as_json, None if draws else output, loaded)
 
 
 def check(
     model: options.ModelPath,
-    target: Annotated[str | None, Option(help="tflite-micro: also check its ops.")] = None,
+    target: Target = None,
     max_arena: Annotated[
         str | None, Option(metavar="SIZE", help="Fail unless the arena fits, as in 256KiB.")
     ] = None,
@@ -60,7 +84,7 @@ def check(
     """Look for faults in a model. The exit status is 1 if there is an error."""
     loaded = open_model(model, shape, weights)
     findings = loaded.check(target, max_arena=max_arena, max_macs=max_macs, strict=strict)
-    emit(findings, as_json, output, loaded)
+    deliver(findings, as_json, output, loaded)
     if not findings.passed:
         raise Exit(1)
 

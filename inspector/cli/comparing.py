@@ -12,6 +12,7 @@ from inspector.api.model import Model
 from inspector.api.samples import Sample
 from inspector.api.trace import Trace
 from inspector.cli import options
+from inspector.cli.answers import announce, deliver, is_page
 from inspector.cli.options import emit, open_model, parse_inputs, parse_reference, parse_scaling
 from inspector.display.result import Record, Result, Section
 from inspector.display.text import printable
@@ -66,7 +67,7 @@ def compare(
 ) -> None:
     """Find where two models, two arithmetics, or a model and a device part ways.
 
-    With --dump, the exit status is 1 if any tensor mismatches.
+    -o FILE.html writes a report. With --dump, the exit status is 1 if any tensor mismatches.
     """
     first = open_model(reference)
     given = [*(files or ()), *(inputs or ())]
@@ -76,7 +77,7 @@ def compare(
         given = [candidate, *given] if candidate else given
         trace = _trace(first, given, signature, arithmetic, scaling, resize)
         against = comparing.compare(trace, dump, labels=labels, tolerance=tolerance)
-        emit(against, as_json, output, first)
+        deliver(against, as_json, output, first)
         raise Exit(1 if against.first_mismatch else 0)
     arithmetics: Any = tuple(part.strip() for part in arithmetic.split(","))
     if candidate is None and len(arithmetics) == 1:
@@ -102,12 +103,16 @@ def compare(
         resize=resize,
         tolerance=tolerance,
     )
-    result: Result = comparison
-    if in_float:
-        worst = comparison.ranked[:1] if "worst" in in_float else ()
-        nodes = [parse_reference(text) for text in in_float if text != "worst"]
-        result = _WithWhatIf(comparison, comparison.what_if([*nodes, *worst]))
-    emit(result, as_json, output, first, second)
+    if not in_float:
+        deliver(comparison, as_json, output, first, second)
+        return
+    worst = comparison.ranked[:1] if "worst" in in_float else ()
+    nodes = [parse_reference(text) for text in in_float if text != "worst"]
+    what_if = comparison.what_if([*nodes, *worst])
+    if output is not None and is_page(output):
+        announce(comparison.report(output, panels={"What if": what_if}), as_json)
+    else:
+        emit(_WithWhatIf(comparison, what_if), as_json, output, first, second)
 
 
 def diff(
@@ -119,10 +124,13 @@ def diff(
     as_json: options.Json = False,
     output: options.Output = None,
 ) -> None:
-    """List the nodes that were added, removed and changed, and the change in cost."""
+    """List the nodes that were added, removed and changed, and the change in cost.
+
+    -o FILE.html writes a report, with the changes on one graph.
+    """
     old, new = open_model(a), open_model(b)
     result = comparing.diff(old, new)
-    emit(result, as_json, output, old, new)
+    deliver(result, as_json, output, old, new)
     raise Exit(int(exit_code and not result.identical))
 
 

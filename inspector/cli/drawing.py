@@ -7,10 +7,11 @@ from typing import Annotated
 
 from typer import Option
 
+from inspector.api import comparing
 from inspector.api.model import REPORT_BYTES, Model
 from inspector.cli import options
+from inspector.cli.answers import Budget, Target, announce
 from inspector.cli.options import open_model, parse_inputs, parse_reference, parse_scaling
-from inspector.display.text import format_bytes, printable
 from inspector.errors import InputError
 
 Direction = Annotated[str, Option(help="TB for top-down, LR for left to right.")]
@@ -32,6 +33,24 @@ def report(
     shape: options.ShapeOptions = None,
     weights: options.WeightsPath = None,
     title: Annotated[str | None, Option(help="The page's heading.")] = None,
+    notes: Annotated[
+        list[str] | None, Option("--note", "--notes", help="A paragraph for the top of the page.")
+    ] = None,
+    node_notes: Annotated[
+        list[str] | None, Option("--node-note", metavar="NODE=TEXT", help="A note on a node.")
+    ] = None,
+    target: Target = None,
+    budget: Budget = None,
+    diff: Annotated[
+        str | None, Option(metavar="OLD", help="Draw the changes since this older model.")
+    ] = None,
+    explain: Annotated[
+        list[str] | None,
+        Option(metavar="TENSOR=INDEX", help="Also explain this element, as in 14=0,8,6,5."),
+    ] = None,
+    no_explain: Annotated[
+        bool, Option("--no-explain", help="No explanations, and so none of their weights.")
+    ] = False,
     weight_values: Annotated[
         bool, Option("--weight-values", help="Include the weights, not only their statistics.")
     ] = False,
@@ -40,7 +59,7 @@ def report(
     constants: Constants = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write the explorer to one offline HTML file. With --input, include a run."""
+    """Write the answers and the explorer to one offline HTML file. With --input, include a run."""
     loaded = open_model(model, shape, weights)
     trace = None
     if inputs:
@@ -55,14 +74,34 @@ def report(
         output or f"{Path(loaded.name).stem}.html",
         trace=trace,
         title=title,
+        notes=notes or (),
+        node_notes=dict(_pair(text, "--node-note NODE=TEXT") for text in node_notes or ()),
+        target=target,
+        budget=budget,
+        diff=diff and comparing.diff(open_model(diff), loaded),
+        explain=not no_explain and [_element(text) for text in explain or ()],
         weight_values=weight_values,
         max_bytes=max_bytes,
         direction=direction,
         constants=constants,
     )
-    size = path.stat().st_size
-    said = f"Wrote {printable(str(path))} ({format_bytes(size)})."
-    print(json.dumps({"path": str(path), "bytes": size}) if as_json else said)
+    announce(path, as_json)
+
+
+def _pair(text: str, form: str) -> tuple[int | str, str]:
+    name, sign, rest = text.partition("=")
+    if not sign:
+        raise InputError(f"{text!r} is not of the form {form}.")
+    return parse_reference(name.strip()), rest
+
+
+def _element(text: str) -> tuple[int | str, int | list[int]]:
+    tensor, index = _pair(text, "--explain TENSOR=INDEX")
+    try:
+        numbers = [int(part) for part in index.strip("()[] ").split(",")]
+    except ValueError:
+        raise InputError(f"{index!r} is not an index such as 0,8,6,5.") from None
+    return tensor, numbers if len(numbers) > 1 else numbers[0]
 
 
 def export(

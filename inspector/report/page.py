@@ -1,8 +1,9 @@
 """Puts the report's page together."""
 
 import base64
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -10,19 +11,18 @@ from typing import Any
 
 import jinja2
 
-from inspector.display.result import Record, Section, section_html
+from inspector.display.result import Section
 from inspector.display.text import format_bytes
 from inspector.errors import LimitError
-from inspector.ir import Graph, Model
-from inspector.report.payload import Payload
-from inspector.summary import ModelSummary, TraceSummary
+from inspector.report.answer import answer_of
+from inspector.report.chapters import chapters_of, plain_html
+from inspector.report.payload import EXPLAINED, Payload
 from inspector.version import __version__
-from inspector.view.replies import View, pack_replies
+from inspector.view.replies import pack_replies
 from inspector.view.svg import preview
+from inspector.view.view import View
 
 _FOLDER = Path(__file__).parent
-_WHOLE_TABLE = 500
-_TABLE_START = 100
 _CONTENTS_BYTES = 4000
 """Set aside for the list of what the report holds."""
 
@@ -32,23 +32,26 @@ def render_report(
     settings: Mapping[str, Any],
     *,
     title: str | None = None,
+    notes: Sequence[str] = (),
+    explain: bool = True,
     weight_values: bool = False,
     max_bytes: int,
 ) -> str:
     """`settings` are the explorer's first ones, named as the widget's traits are."""
     model, constants = view.model, settings["constants"]
-    summary = _FirstRows(model)
-    sections = summary.sections()
-    if view.trace is not None:
-        run = TraceSummary(view.trace).sections()
-        sections[1:1] = [run[0], *(replace(s, title=f"{s.title} of the run") for s in run[1:])]
     context = {
         "title": title or model.name,
-        "headline": summary.headline,
-        "provenance": f"graph-inspector {__version__} · SHA-256 {model.origin.sha256()}",
+        "name": model.name,
+        "notes": [
+            part for note in notes for part in re.split(r"\n\s*\n", str(note).strip()) if part
+        ],
+        "answer": answer_of(view),
+        "chapters": chapters_of(view),
+        "version": __version__,
+        "hash": model.origin.sha256(),
+        "arithmetic": _arithmetic(view),
         "settings": dict(settings),
         "picture": preview(model, "TB"),
-        "sections": [_html(section, _table_rows(model)) for section in sections],
         "script": _read("explorer.js"),
         "first": pack_replies(view, ["overview"], ["scene", 0, constants]),
     }
@@ -61,46 +64,46 @@ def render_report(
             f"report's budget of {max_bytes:,}. Raise max_bytes."
         )
     payload = Payload(view, max_bytes - needed)
-    payload.fill(constants, weight_values)
-    contents = _html(_contents(view, payload, weight_values, max_bytes), 0)
+    payload.fill(constants, weight_values, explain)
+    contents = plain_html(_contents(view, payload, weight_values, max_bytes))
     packs = {"catalog": catalog, **payload.packs}
     return _template().render(context, packs=packs, contents=contents)
 
 
-def _table_rows(model: Model) -> int:
-    """The plain tables list every node, or else only a taste: the explorer has them all."""
-    nodes = sum(len(graph.nodes) for graph in model.graphs)
-    return _WHOLE_TABLE if nodes <= _WHOLE_TABLE else _TABLE_START
-
-
-def _html(section: Section, most_rows: int) -> str:
-    # The page's own styles align the cells; a style on each would hold up the first picture.
-    return section_html(section, most_rows).replace(' style="text-align:left">', ">")
-
-
-class _FirstRows(ModelSummary):
-    """Summarizes only the nodes that the plain tables have room for."""
-
-    def _node_records(self, graph: Graph) -> list[Record]:
-        records = super()._node_records(
-            replace(graph, nodes=graph.nodes[: _table_rows(self.model)])
+def _arithmetic(view: View) -> str:
+    used = [f"{view.trace.arithmetic} for the run"] if view.trace else []
+    if view.comparison and view.comparison.arithmetic:
+        used.append(
+            f"{' against '.join(dict.fromkeys(view.comparison.arithmetic))} for the comparison"
         )
-        return records + [{}] * (len(graph.nodes) - len(records))
+    return "; ".join(used) or "none, as the model was not run"
 
 
 def _contents(view: View, payload: Payload, weight_values: bool, max_bytes: int) -> Section:
-    lines = [
-        "The graph, and a summary of every node.",
-        "The values of weights." if weight_values else "No weight values: only their statistics.",
-        "A run, with its input data." if view.trace else "No input data.",
-    ]
+    fields = {holding.what: holding.held for holding in payload.holdings}
+    weights = "No weight values: only their statistics."
+    if weight_values:
+        weights = "The values of weights."
+    elif fields.get(EXPLAINED) or view.explained:
+        weights = (
+            "Of the weights: their statistics, and the values that the explanations work with."
+        )
+    data = "A run, with its input data." if view.trace else "No input data."
+    lines = ["The graph, a summary of every node, and the cost, memory and checks.", weights, data]
+    if view.gradients:
+        lines.append("Gradients. In a shallow model, those of an input can equal its weights.")
+    if view.comparison:
+        lines.append("A comparison: its figures and its first mismatch, but not its samples.")
+    if view.diff:
+        lines.append("A diff, with the ops and arguments of the nodes that were removed.")
     lines += [
         f"Left out: {holding.wanted - holding.held:,} of {holding.wanted:,} {holding.what}."
         for holding in payload.holdings
         if holding.held < holding.wanted
     ]
+    if not payload.has_fields:
+        lines.append("Receptive fields of a graph this large are held only with a run.")
     lines += [f"Could not be read: {problem[:200]}" for problem in payload.problems[:3]]
-    fields = {holding.what: holding.held for holding in payload.holdings}
     return Section(
         "What this report holds", lines, fields | {"size budget": format_bytes(max_bytes)}
     )

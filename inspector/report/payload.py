@@ -7,12 +7,17 @@ from dataclasses import dataclass
 
 from inspector.dialects.weights import weights_of
 from inspector.errors import InspectorError
-from inspector.ir import Tensor
+from inspector.ir import Node, Tensor
+from inspector.view.explanations import suggestions
 from inspector.view.extras import made_of_weights
 from inspector.view.numbering import numbering_of
-from inspector.view.outline import outline_of
-from inspector.view.replies import Query, View, pack, pack_entry, query_key, reply
+from inspector.view.outline import FLAT_NODES, outline_of
+from inspector.view.replies import Query, pack, pack_entry, query_key, reply
+from inspector.view.saliency import salient_inputs
+from inspector.view.topics import offers
+from inspector.view.view import GRADIENT, Source, View
 
+EXPLAINED = "tensors with explanations"
 _PACK_BYTES = 400_000
 """Before compression. The page inflates a whole pack to get one reply."""
 _PACK_OVERHEAD = 80
@@ -35,7 +40,7 @@ class Payload:
         self._view, self._room = view, room
         self._directory = {query_key([kind]): "catalog" for kind in ("catalog", "extras")}
 
-    def fill(self, constants: bool, weight_values: bool) -> None:
+    def fill(self, constants: bool, weight_values: bool, explain: bool) -> None:
         view, model = self._view, self._view.model
         groups = outline_of(model).groups
         stored = (weights_of(model).stored(t) for t in numbering_of(model).tensors)
@@ -44,25 +49,65 @@ class Payload:
         # A transposed weight is in the trace, but it would still give the weight away.
         withheld = made_of_weights(model) if traced and not weight_values else ()
 
+        self.add("tabs of answers", [[["topic", title]] for title in offers(view)])
         self.add("graph views", [[["scene", g.index, constants]] for g in groups[1:]])
         self.add("statistics of traced tensors", self._statistics(traced))
         self.add("statistics of weights", self._statistics(weights))
+        number_of = numbering_of(model).tensor
+        derived = list(view.gradients or ())
+        self.add("saliency maps", [[["saliency", number_of(t)]] for t in salient_inputs(view)])
+        self.add("statistics of gradients", self._statistics(derived, GRADIENT))
+        if explain:
+            self._add_explanations([t for t in traced if t not in withheld])
+        if self.has_fields:
+            nodes = range(len(numbering_of(model).nodes))
+            self.add("receptive fields", [[["field", node]] for node in nodes])
         switched: list[list[Query]] = [[["scene", g.index, not constants]] for g in groups]
         self.add("views for the constants switch", switched)
         self._add_values("traced tensors", [t for t in traced if t not in withheld])
+        self._add_values("gradients", [t for t in derived if t not in withheld], GRADIENT)
         if weight_values:
             self._add_values("weights", weights)
         self.packs["directory"] = zlib.compress(json.dumps(self._directory).encode())
 
-    def _statistics(self, tensors: Iterable[Tensor]) -> list[list[Query]]:
-        return [[["statistics", numbering_of(self._view.model).tensor(t)]] for t in tensors]
+    @property
+    def has_fields(self) -> bool:
+        """They take a pass over every tensor, which a large graph's reader would wait for."""
+        return self._view.trace is not None or len(self._view.model.nodes) <= FLAT_NODES
 
-    def _add_values(self, what: str, tensors: Iterable[Tensor]) -> None:
+    def _add_explanations(self, traced: list[Tensor]) -> None:
+        """The chosen elements, then one for each node."""
+        view, number_of = self._view, numbering_of(self._view.model).tensor
+        by_node: dict[Node | None, Tensor] = {}
+        for tensor in traced:
+            if view.value(tensor).size:
+                by_node.setdefault(view.model.graphs[tensor.graph].producer(tensor), tensor)
+        by_node.pop(None, None)
+        tensors = dict.fromkeys(
+            [*(element.tensor for element in view.explained), *by_node.values()]
+        )
+        items: list[list[Query]] = [
+            [
+                ["suggestions", number],
+                *(["explain", number, *at] for at in suggestions(view, number)),
+            ]
+            for number in map(number_of, tensors)
+        ]
+        self.add(EXPLAINED, items)
+
+    def _statistics(self, tensors: Iterable[Tensor], prefix: str = "") -> list[list[Query]]:
+        return [[["statistics", self._source(tensor, prefix)]] for tensor in tensors]
+
+    def _source(self, tensor: Tensor, prefix: str) -> Source:
+        number = numbering_of(self._view.model).tensor(tensor)
+        return f"{prefix}{number}" if prefix else number
+
+    def _add_values(self, what: str, tensors: Iterable[Tensor], prefix: str = "") -> None:
         """Every tensor's first page comes before any tensor's second, and small before large."""
         first: list[list[Query]] = []
         later: list[list[Query]] = []
-        number_of = numbering_of(self._view.model).tensor
-        for number in map(number_of, sorted(tensors, key=lambda tensor: tensor.size or 0)):
+        for tensor in sorted(tensors, key=lambda tensor: tensor.size or 0):
+            number = self._source(tensor, prefix)
             try:
                 pages: list[Query] = [
                     ["page", number, *at] for at in self._view.pages(number).all()

@@ -18,6 +18,8 @@ _METADATA_WIDTH = 200
 @dataclass(frozen=True, repr=False)
 class ModelSummary(Result):
     model: Model
+    most_nodes: int | None = None
+    """How many of each graph's nodes to describe; None for all."""
 
     @property
     def inputs(self) -> list[Record]:
@@ -65,10 +67,14 @@ class ModelSummary(Result):
             Section("Inputs", rows=self.inputs),
             Section("Outputs", rows=self.outputs),
             Section("Training", fields=training_fields(model)),
-            Section("Nodes", rows=self.nodes),
+            Section("Nodes", self._cut(model.graphs[0]), rows=self.nodes),
         ]
         sections += [
-            Section(f"Graph {graph.index} {graph.name}".strip(), rows=self._node_records(graph))
+            Section(
+                f"Graph {graph.index} {graph.name}".strip(),
+                self._cut(graph),
+                rows=self._node_records(graph),
+            )
             for graph in model.graphs[1:]
         ]
         if model.signatures:
@@ -97,9 +103,13 @@ class ModelSummary(Result):
             "metadata": self.metadata,
         }
 
+    def _cut(self, graph: Graph) -> list[str]:
+        most, count = self.most_nodes, len(graph.nodes)
+        return [] if most is None or count <= most else [f"The first {most:,} of {count:,} nodes."]
+
     def _node_records(self, graph: Graph) -> list[Record]:
         records = []
-        for node in graph.nodes:
+        for node in graph.nodes[: self.most_nodes]:
             summary = summarize_node(self.model, node)
             arguments = [f"{label}: {text}" for label, text in summary.arguments.items()]
             records.append(

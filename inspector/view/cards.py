@@ -39,7 +39,7 @@ _PANEL_ONLY = {"fused", "quantized_bias_type", "pot_scale_int16"}
 
 class Card(TypedDict):
     kind: str
-    """node, group, input, output, port (an edge that leaves the group) or constant."""
+    """node, group, input, output, port (an edge that leaves the group), constant or removed."""
     id: int
     """The number of its node, group or tensor; -1 for a card of many tensors."""
     title: str
@@ -50,6 +50,8 @@ class Card(TypedDict):
     """A node's index in its own graph."""
     opens: NotRequired[int]
     """The group that a double click shows."""
+    was: NotRequired[str]
+    """A removed node's index and name in the old model."""
     mix: NotRequired[list[tuple[str, int]]]
     """How many nodes of each family a group holds."""
 

@@ -15,7 +15,7 @@ from inspector.runtime.trace import Trace
 from inspector.view.numbering import numbering_of
 from inspector.view.statistics import finite_or_none
 
-Scale = Literal["linear", "log", "diverging"]
+Scale = Literal["linear", "log", "diverging", "descending"]
 
 
 @dataclass(frozen=True)

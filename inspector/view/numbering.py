@@ -11,13 +11,13 @@ class Numbering:
         self.nodes = [node for graph in graphs for node in graph.nodes]
         self.tensors = [tensor for graph in graphs for tensor in graph.tensors]
         self.first_nodes = [0, *accumulate(len(graph.nodes) for graph in graphs)]
-        self._first_tensors = [0, *accumulate(len(graph.tensors) for graph in graphs)]
+        self.first_tensors = [0, *accumulate(len(graph.tensors) for graph in graphs)]
 
     def node(self, node: Node) -> int:
         return self.first_nodes[node.graph] + node.index
 
     def tensor(self, tensor: Tensor) -> int:
-        return self._first_tensors[tensor.graph] + tensor.index
+        return self.first_tensors[tensor.graph] + tensor.index
 
 
 def numbering_of(model: Model) -> Numbering:

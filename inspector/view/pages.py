@@ -26,6 +26,8 @@ class Pages:
     @property
     def axes(self) -> str:
         axes = self.tensor.layout.axes
+        if axes and "N" not in axes and len(axes) + 1 == self.value.ndim:
+            return "N" + axes  # A batch of a pipeline's samples has one more axis than the tensor.
         return axes if len(axes) == self.value.ndim else ""
 
     @property

@@ -4,26 +4,23 @@ import base64
 import json
 import zlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
-from inspector.dialects.weights import weights_of
 from inspector.display.text import shorten
-from inspector.errors import InputError, NotFoundError
-from inspector.ir import Array, Model, Named, Tensor
-from inspector.runtime.trace import Trace
+from inspector.ir import Named, Tensor
 from inspector.summary import ModelSummary
 from inspector.summary.trace import top_classes
 from inspector.summary.training import training_fields
-from inspector.view import extras
+from inspector.view import explanations, extras, topics
 from inspector.view.cards import COLOURS
 from inspector.view.catalog import catalog
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
-from inspector.view.pages import Pages
+from inspector.view.removed import removed_by_group, with_removed
+from inspector.view.saliency import saliency_picture, salient_inputs
 from inspector.view.scene import group_scene
 from inspector.view.statistics import describe, finite_or_none
+from inspector.view.view import Source, View
 
 Query = Sequence[Any]
 """A kind from QUERIES, then its arguments."""
@@ -32,56 +29,6 @@ Query = Sequence[Any]
 class Reply(NamedTuple):
     data: Any
     buffers: Sequence[bytes] = ()
-
-
-@dataclass(frozen=True)
-class View:
-    """Everything that an explorer shows."""
-
-    model: Model
-    trace: Trace | None = None
-    overlays: extras.Overlays = field(default_factory=dict)
-    panels: extras.Panels = field(default_factory=dict)
-    revision: int = 0
-    """Tells the page that values have changed, even where nothing else has."""
-
-    def __post_init__(self) -> None:
-        if self.trace is None:
-            return
-        if not isinstance(self.trace, Trace):
-            raise InputError(f"trace= takes what model.run returns, not {type(self.trace)}.")
-        other = self.trace.model
-        if other.graphs is not self.model.graphs:
-            if other.origin.sha256() != self.model.origin.sha256():
-                raise InputError(f"The trace is of {other.name}, not of this {self.model.name}.")
-            # The same file was loaded twice; the trace knows only its own copy's tensors.
-            object.__setattr__(self, "model", other)
-
-    def but(self, **changes: Any) -> "View":
-        return replace(self, **changes, revision=self.revision + 1)
-
-    @cached_property
-    def all_overlays(self) -> extras.Overlays:
-        return {**(extras.trace_overlays(self.trace) if self.trace else {}), **self.overlays}
-
-    @cached_property
-    def traced(self) -> list[Tensor]:
-        """A decoded weight is shown as the file stores it, unless the run replaced it."""
-        if self.trace is None:
-            return []
-        stored, replaced = weights_of(self.model).stored, self.trace.settings.replaced
-        return [tensor for tensor in self.trace if tensor in replaced or not stored(tensor)]
-
-    def value(self, tensor: Tensor) -> Array:
-        value = self.trace.values.get(tensor) if self.trace else None
-        value = tensor.data if value is None else value
-        if value is None:
-            raise NotFoundError(f"{tensor.label!r} has no value until the model is run.")
-        return value
-
-    def pages(self, number: int) -> Pages:
-        tensor = numbering_of(self.model).tensors[number]
-        return Pages(tensor, self.value(tensor), tensor in self.model.graphs[tensor.graph].inputs)
 
 
 def reply(view: View, query: Query) -> Reply:
@@ -100,6 +47,7 @@ def _overview(view: View) -> Reply:
         {
             "label": outline.groups[graph.index].label,
             "firstNode": numbers.first_nodes[graph.index],
+            "firstTensor": numbers.first_tensors[graph.index],
             "nodes": len(graph.nodes),
             "inputs": ends(graph.inputs),
             "outputs": ends(graph.outputs),
@@ -127,7 +75,10 @@ def _overview(view: View) -> Reply:
 def _scene(view: View, number: int, constants: bool) -> Reply:
     outline = outline_of(view.model)
     group = outline.groups[number]
-    scene = group_scene(view.model, group, constants)
+    scene = group_scene(view.model, group)
+    if view.diff and (removed := removed_by_group(view.model, view.diff).get(group)):
+        scene = with_removed(scene, view.model, view.diff, removed)
+    scene = scene.with_constants() if constants else scene
     return Reply(
         {
             "group": number,
@@ -146,6 +97,7 @@ def _extras(view: View) -> Reply:
     run = trace and {
         "notes": [f"{trace.arithmetic} arithmetic", *trace.notes],
         "graph": trace.entry.graph,
+        "styles": _explanation_styles(),
         "tensors": [numbers.tensor(tensor) for tensor in view.traced],
         "classes": [
             (numbers.tensor(tensor), [(name, finite_or_none(score)) for name, score in top])
@@ -157,15 +109,35 @@ def _extras(view: View) -> Reply:
         {
             "revision": view.revision,
             "run": run,
+            "gradients": view.gradients
+            and {
+                "of": f"{view.gradients.target} = {view.gradients.loss:.6g}",
+                "tensors": [numbers.tensor(tensor) for tensor in view.gradients],
+                "salient": [numbers.tensor(tensor) for tensor in salient_inputs(view)],
+            },
             "overlays": [extras.overlay_data(model, *item) for item in view.all_overlays.items()],
             "panels": [extras.panel_data(model, *item) for item in view.panels.items()],
+            "topics": [
+                {"title": title, "overlays": offer.overlays, "wanted": offer.wanted}
+                for title, offer in topics.offers(view).items()
+            ],
         }
     )
 
 
-def _statistics(view: View, number: int) -> Reply:
-    tensor = numbering_of(view.model).tensors[number]
-    return Reply(describe(tensor, view.value(tensor)))
+def _explanation_styles() -> str:
+    from inspector.analysis.explain_picture import STYLES
+
+    return STYLES
+
+
+def _statistics(view: View, source: Source) -> Reply:
+    pages = view.pages(source)
+    return Reply(describe(pages.tensor, pages.value))
+
+
+def _saliency(view: View, number: int) -> Reply:
+    return Reply(saliency_picture(view, numbering_of(view.model).tensors[number]))
 
 
 QUERIES: dict[str, Callable[..., Reply]] = {
@@ -173,6 +145,11 @@ QUERIES: dict[str, Callable[..., Reply]] = {
     "scene": _scene,
     "catalog": lambda view: Reply(catalog(view.model)),
     "extras": _extras,
+    "topic": lambda view, title: Reply(topics.topic_data(view, title)),
+    "field": lambda view, number: Reply(explanations.receptive_field(view, number)),
+    "suggestions": lambda view, number: Reply(explanations.suggestions(view, number)),
+    "explain": lambda view, *element: Reply(explanations.explanation(view, *element)),
+    "saliency": _saliency,
     "statistics": _statistics,
     "planes": lambda view, number: Reply(view.pages(number).outline()),
     "page": lambda view, number, *position: Reply(*view.pages(number).page(*position)),

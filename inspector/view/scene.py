@@ -28,6 +28,7 @@ class Link(NamedTuple):
     label: str
     """Empty where a sibling edge or the card already gives the dims."""
     tensor: int
+    """-1 for an edge of a removed node."""
 
 
 class Scene:
@@ -43,10 +44,31 @@ class Scene:
         self._connect()
         self._first_constant = len(self.cards)
 
-    def with_constants(self) -> "Scene":
-        """The same picture, with cards for the constants and for the nodes that decode them."""
+    def copy(self) -> "Scene":
         scene = copy.copy(self)
         scene.cards, scene._carried = list(self.cards), dict(self._carried)
+        return scene
+
+    def card_of(self, node: Node) -> int | None:
+        return self._owner.get(node)
+
+    def end_card(self, kind: str, tensor: Tensor) -> int | None:
+        wanted = kind, self._numbers.tensor(tensor)
+        return next((at for at, c in enumerate(self.cards) if (c["kind"], c["id"]) == wanted), None)
+
+    def add_stranger(self, card: Card) -> int:
+        """A card that is not of this model. These come before the constants."""
+        self._first_constant += 1
+        return self._add(card)
+
+    def add_lost_link(self, source: int | None, target: int | None) -> None:
+        """An edge that carries none of this model's tensors."""
+        if source is not None and target is not None:
+            self._carried.setdefault((source, target), {})
+
+    def with_constants(self) -> "Scene":
+        """The same picture, with cards for the constants and for the nodes that decode them."""
+        scene = self.copy()
         for member in self._members:
             if isinstance(member, Node):
                 scene._unfold(member)
@@ -56,6 +78,9 @@ class Scene:
     def links(self) -> list[Link]:
         links, said = [], set()
         for (source, target), tensors in self._carried.items():
+            if not tensors:
+                links.append(Link(source, target, "", -1))
+                continue
             first = next(iter(tensors))
             label = ""
             if source < self._first_constant and self.cards[source]["kind"] != "input":
@@ -104,6 +129,8 @@ class Scene:
                 elif tensor in inputs or not self._is_folded(tensor):
                     arriving.setdefault(tensor, []).append(card)
             for tensor in node.outputs:
+                if tensor in inputs:  # A source node, such as DALI's, hands on what it is fed.
+                    arriving.setdefault(tensor, []).append(card)
                 users = () if self._whole else graph.consumers(tensor)
                 if tensor in outputs or any(user not in owner for user in users):
                     leaving.setdefault(tensor, []).append(card)
@@ -170,6 +197,5 @@ class Scene:
             self._link(made, user, tensor)
 
 
-def group_scene(model: Model, group: Group, constants: bool) -> Scene:
-    scene = model.derived(("scene", group), lambda: Scene(model, group.graph, group.members))
-    return scene.with_constants() if constants else scene
+def group_scene(model: Model, group: Group) -> Scene:
+    return model.derived(("scene", group), lambda: Scene(model, group.graph, group.members))

@@ -7,6 +7,8 @@ from inspector.errors import InputError
 from inspector.ir import Model
 from inspector.view.extras import Overlay, Overlays
 from inspector.view.layout import DIRECTIONS
+from inspector.view.topics import offers
+from inspector.view.view import View
 
 _CHOICES = {"direction": DIRECTIONS, "theme": ("auto", "light", "dark")}
 Selection = int | tuple[int, int] | None
@@ -29,6 +31,15 @@ def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 def choice(name: str, value: Any) -> str:
     return one_of(name, value, _CHOICES[name])
+
+
+def tab(view: View, title: str) -> str:
+    return title and one_of("tab", title, ("Nodes", *view.panels, *offers(view)))
+
+
+def overlay(view: View, name: str) -> str:
+    offered = (name for offer in offers(view).values() for name in offer.overlays)
+    return name and one_of("overlay", name, (*view.all_overlays, *offered))
 
 
 def named_overlays(

@@ -56,7 +56,7 @@ def to_svg(scene: Scene, direction: str = "TB", window: int | None = None) -> st
 
 def preview(model: Model, direction: str) -> str:
     """The start of the explorer's first picture, small enough to keep in a notebook."""
-    return to_svg(group_scene(model, outline_of(model).groups[0], False), direction, _PREVIEW_SIDE)
+    return to_svg(group_scene(model, outline_of(model).groups[0]), direction, _PREVIEW_SIDE)
 
 
 def card_colour(card: Card) -> str:

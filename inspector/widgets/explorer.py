@@ -9,9 +9,10 @@ import traitlets
 
 from inspector.errors import InspectorError
 from inspector.ir import Node
-from inspector.view import settings
-from inspector.view.replies import Query, Reply, View, pack_replies, reply
+from inspector.view import settings, topics
+from inspector.view.replies import Query, Reply, pack_replies, reply
 from inspector.view.svg import preview
+from inspector.view.view import View
 from inspector.widgets.running import Runner
 
 
@@ -26,6 +27,8 @@ class Explorer(anywidget.AnyWidget):
     constants = traitlets.Bool(False).tag(sync=True)
     overlay = traitlets.Any("").tag(sync=True)
     """The name of the overlay shown. Takes a `{node: number}` or an Overlay too."""
+    tab = traitlets.Unicode("").tag(sync=True)
+    """The title of the tab that is open under the graph."""
     search = traitlets.Unicode("").tag(sync=True)
     theme = traitlets.Unicode("auto").tag(sync=True)
     height = traitlets.Int(620, min=200).tag(sync=True)
@@ -50,7 +53,7 @@ class Explorer(anywidget.AnyWidget):
             layout={"width": "100%", "min_width": "0"},
             _first=pack_replies(view, *first),
             _catalog=pack_replies(view, ["catalog"]),
-            _extras=pack_replies(view, ["extras"]),
+            _extras=_pack_extras(view),
             **traits,
         )
         self.on_msg(self._answer)
@@ -67,6 +70,10 @@ class Explorer(anywidget.AnyWidget):
     def _check_choice(self, proposal: Mapping[str, Any]) -> str:
         return settings.choice(proposal["trait"].name, proposal["value"])
 
+    @traitlets.validate("tab")
+    def _check_tab(self, proposal: Mapping[str, Any]) -> str:
+        return settings.tab(self._view, proposal["value"])
+
     @traitlets.validate("overlay")
     def _name_overlay(self, proposal: Mapping[str, Any]) -> str:
         if proposal["value"] is None or isinstance(proposal["value"], str):
@@ -80,7 +87,7 @@ class Explorer(anywidget.AnyWidget):
         name, value = proposal["trait"].name, proposal["value"]
         if self.comm is not None:
             view = self._view.but(**{name: value})
-            self._extras, self._view = pack_replies(view, ["extras"]), view
+            self._extras, self._view = _pack_extras(view), view
         return value
 
     def _answer(self, _: Any, message: Mapping[str, Any], buffers: Sequence[memoryview]) -> None:
@@ -117,3 +124,8 @@ class Explorer(anywidget.AnyWidget):
 
     def __repr__(self) -> str:
         return f"<Explorer of {self.model!r}>"
+
+
+def _pack_extras(view: View) -> bytes:
+    passed = [["topic", title] for title, o in topics.offers(view).items() if o.wanted == "always"]
+    return pack_replies(view, ["extras"], *passed)

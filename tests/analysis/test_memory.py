@@ -180,8 +180,8 @@ def test_each_entry_point_has_its_own_live_peak():
 def test_the_chart_links_to_nodes():
     chart = ElementTree.fromstring(inspector.sample().memory("16KiB").chart())
     marks = {part.get("data-mark"): part for part in chart}
-    assert marks["peak"].get("data-node") == "4" and "budget" in marks
-    bars = [part.get("data-node") for part in chart if part.get("data-tensor")]
+    assert marks["peak"].get("data-made-by") == "4" and "budget" in marks
+    bars = [part.get("data-made-by") for part in chart if part.get("data-tensor")]
     assert sorted(int(node) for node in bars if node) == list(range(11))
 
 

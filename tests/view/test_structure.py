@@ -8,8 +8,9 @@ import pytest
 import inspector
 from inspector.ir import TrainingInfo
 from inspector.view.outline import FLAT_NODES, name_parts, outline_of
-from inspector.view.replies import View, reply
+from inspector.view.replies import reply
 from inspector.view.scene import group_scene
+from inspector.view.view import View
 from tests.support import graphs
 from tests.support.tflite_builder import Graph, Op, T, build
 
@@ -18,7 +19,7 @@ def check_scenes(model):
     """Each node is on exactly one card, and each edge of the graph is drawn in some scene."""
     outline, shown, drawn = outline_of(model), [], set()
     for group in outline.groups:
-        scene = group_scene(model, group, False)
+        scene = group_scene(model, group)
         held = [
             outline.groups[card["id"]].nodes
             if card["kind"] == "group"
@@ -66,7 +67,7 @@ def test_a_long_run_of_equal_blocks_is_marked_with_its_count():
         build(Graph([Op("ABS", [tensors[at]], [tensors[at + 1]]) for at in range(800)]))
     )
     check_scenes(model)
-    first = group_scene(model, outline_of(model).groups[0], False).cards[0]
+    first = group_scene(model, outline_of(model).groups[0]).cards[0]
     assert (first["title"], first["badge"]) == ("layer.0 … layer.32", "×33")
 
 
@@ -77,7 +78,7 @@ def test_scopes_as_formats_write_them(name):
 
 def test_cards_say_what_trains():
     model = replace(inspector.sample("digits_float"), training=TrainingInfo(trainable=(9,)))
-    cards = group_scene(model, outline_of(model).groups[0], False).cards
+    cards = group_scene(model, outline_of(model).groups[0]).cards
     marks = [dict(cards[at]["rows"]).get("training") for at in (0, 1, 8, 9)]
     assert marks == ["frozen", None, None, "trainable"]
 

@@ -2,11 +2,12 @@
 
 import { useRef, useState } from "preact/hooks";
 import { useReply, Waiting } from "./asking";
-import { Drawer } from "./chrome/drawer";
+import { Drawer, Tabs } from "./chrome/drawer";
 import { InputPicker, useRunner } from "./chrome/runner";
 import { Toolbar } from "./chrome/toolbar";
 import { Canvas } from "./graph/canvas";
 import { Details } from "./panel/details";
+import { Explanation } from "./panel/explanation";
 import type { Host, Overview } from "./protocol";
 import { SessionContext, useNewSession, useRevision } from "./session";
 import { usePageTheme } from "./theme";
@@ -57,10 +58,9 @@ interface WorkspaceProps {
 function Workspace({ host, overview, revision, drawn, onDrawn }: WorkspaceProps) {
   const session = useNewSession(host, overview, revision, drawn);
   const runner = useRunner(host);
-  const [tab, setTab] = useState<string | null>(null);
   return (
     <SessionContext.Provider value={session}>
-      <Toolbar tab={tab} setTab={setTab} runner={runner} />
+      <Toolbar runner={runner} />
       <div class="gi-body" {...runner.dropTarget}>
         <div class="gi-main">
           <div class="gi-stage">
@@ -68,8 +68,10 @@ function Workspace({ host, overview, revision, drawn, onDrawn }: WorkspaceProps)
             <Waiting host={host} asked={session.askedScene} />
             {runner.isOpen && <InputPicker runner={runner} />}
           </div>
-          {tab !== null && session.catalog && <Drawer tab={tab} />}
+          <Tabs />
+          {host.get("tab") && <Drawer tab={host.get("tab")} />}
         </div>
+        {session.explained.length > 0 && session.extras.run && <Explanation />}
         <Details />
       </div>
     </SessionContext.Provider>

@@ -21,14 +21,14 @@ export interface Overview {
   headline: string;
   notes: string[];
   colours: Record<string, string>;
-  graphs: { label: string; firstNode: number; nodes: number; inputs: End[]; outputs: End[] }[];
+  graphs: { label: string; firstNode: number; firstTensor: number; nodes: number; inputs: End[]; outputs: End[] }[];
   signatures: { name: string; graph: number; inputs: End[]; outputs: End[] }[];
   training: Pair[];
   metadata: Pair[];
 }
 
 export interface Card {
-  kind: "node" | "group" | "input" | "output" | "port" | "constant";
+  kind: "node" | "group" | "input" | "output" | "port" | "constant" | "removed";
   id: number;
   title: string;
   rows: Pair[];
@@ -36,6 +36,7 @@ export interface Card {
   badge?: string;
   index?: number;
   opens?: number;
+  was?: string;
   mix?: [family: string, count: number][];
 }
 
@@ -93,17 +94,40 @@ export interface CatalogData {
 export interface Overlay {
   name: string;
   unit: string;
-  scale: "linear" | "log" | "diverging" | "category";
+  /** `text` and `notice` colour nothing: they are for the side panel. */
+  scale: "linear" | "log" | "diverging" | "descending" | "category" | "text" | "notice";
   values: [node: number, value: Cell][];
   colours?: Record<string, string>;
+  /** A group's value is the sum of its nodes', not their peak. */
+  sums?: boolean;
+  /** The nodes whose value is a lower bound. */
+  atLeast?: number[];
+  /** Values that belong to a group but to none of its nodes. */
+  groups?: [group: number, value: Cell][];
+}
+
+export interface Offer {
+  title: string;
+  overlays: string[];
+  wanted: "always" | "with a node" | "never";
+}
+
+export interface Topic {
+  sections: Section[];
+  figures: Overlay[];
+  /** The figures make a table of nodes. */
+  listsNodes?: boolean;
+  chart?: { svg: string; steps: (number | null)[] };
 }
 
 export type Classes = [name: string, score: number | null][];
 
 export interface Extras {
-  run: { notes: string[]; graph: number; tensors: number[]; classes: [number, Classes][] } | null;
+  run: { notes: string[]; graph: number; styles: string; tensors: number[]; classes: [number, Classes][] } | null;
   overlays: Overlay[];
   panels: { title: string; sections: Section[] }[];
+  topics: Offer[];
+  gradients: { of: string; tensors: number[]; salient: number[] } | null;
 }
 
 export interface Statistics {
@@ -152,6 +176,11 @@ export interface Answers {
   scene: Scene;
   catalog: CatalogData;
   extras: Extras;
+  topic: Topic;
+  field: string | null;
+  suggestions: number[][];
+  explain: string;
+  saliency: string;
   statistics: { stored?: Statistics; real?: Statistics };
   planes: Planes;
   page: PageHead;
@@ -174,6 +203,7 @@ export interface Settings {
   direction: Direction;
   constants: boolean;
   overlay: string;
+  tab: string;
   search: string;
   theme: "auto" | "light" | "dark";
   height: number;

@@ -6,11 +6,13 @@ import { useReply } from "./asking";
 import { Catalog, selectedNode, selection } from "./catalog";
 import { paintOverlay } from "./graph/overlay";
 import type { Extras, Host, Overview } from "./protocol";
+import { useTopics } from "./topics";
 
 /** What the side panel shows in place of the selected node. */
-export type Inspected = { kind: "tensor" | "group"; id: number } | null;
+export type Inspected = { kind: "tensor" | "group" | "removed"; id: number } | null;
+export type TensorElement = { tensor: number; index: number[] };
 
-const NO_EXTRAS: Extras = { run: null, overlays: [], panels: [] };
+const NO_EXTRAS: Extras = { run: null, overlays: [], panels: [], topics: [], gradients: null };
 
 /** Renders again on any change in the host. Counts the times that its replies went stale. */
 export function useRevision(host: Host): number {
@@ -41,7 +43,12 @@ export function useNewSession(host: Host, overview: Overview, revision: number, 
   const catalogData = askedCatalog.reply?.data;
   const catalog = useMemo(() => catalogData && new Catalog(catalogData, overview), [catalogData]);
   const selected = selectedNode(overview, host.get("selected"));
-  const overlay = extras.overlays.find(({ name }) => name === host.get("overlay"));
+  const topics = useTopics(host, extras.topics, selected !== null || inspected?.kind === "group");
+  const figures = extras.topics.flatMap(({ title }) => topics[title]?.figures ?? []);
+  const scene = askedScene.reply?.data;
+  // The elements followed back so far; the last one is shown.
+  const [explained, setExplained] = useState<TensorElement[]>([]);
+  const overlay = [...extras.overlays, ...figures].find(({ name }) => name === host.get("overlay"));
 
   function reveal(node: number | null) {
     if (node === null) return;
@@ -58,14 +65,18 @@ export function useNewSession(host: Host, overview: Overview, revision: number, 
     revision,
     askedScene,
     askedCatalog,
-    scene: askedScene.reply?.data,
+    scene,
     catalog,
     extras,
+    topics,
+    figures,
+    explained,
+    setExplained,
     selected,
     inspected,
     inspect,
     traced: useMemo(() => new Set(extras.run?.tensors), [extras]),
-    paint: useMemo(() => overlay && paintOverlay(overlay, catalog), [overlay, catalog]),
+    paint: useMemo(() => overlay && paintOverlay(overlay, catalog, scene), [overlay, catalog, scene]),
     search: useSearch(catalog, host.get("search")),
     select(node: number | null) {
       inspect(null);

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from inspector.analysis.amounts import Amount, counted, parse_bytes, parse_count
 from inspector.analysis.checks import targets
@@ -11,19 +12,20 @@ from inspector.analysis.checks.finding import Finding, Severity
 from inspector.analysis.checks.quantization import specification_findings
 from inspector.analysis.checks.structure import shape_findings, unused_findings
 from inspector.analysis.checks.values import value_findings
+from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of
 from inspector.dialects.tflite import int8_spec
-from inspector.display.result import Record, Result, Section
+from inspector.display.result import Record, Section
 from inspector.errors import InputError
 from inspector.ir import Model, Node
 
-__all__ = ["Finding", "Findings", "Severity", "check"]
+__all__ = ["Finding", "Findings", "Severity", "check", "known_target"]
 
 _MICRO = "tflite-micro"
 
 
 @dataclass(frozen=True, repr=False)
-class Findings(Result):
+class Findings(Showable):
     """A sequence of findings: errors first, each kind in the order of the nodes."""
 
     model: Model
@@ -65,6 +67,9 @@ class Findings(Result):
     def __getitem__(self, position: int) -> Finding:
         return self.rows[position]
 
+    def _on_graph(self) -> tuple[Any, dict[str, Any]]:
+        return self.model, {"findings": self, "tab": "Checks"}
+
     def sections(self) -> list[Section]:
         counts = Counter(row.severity.value for row in self.rows)
         found = ", ".join(counted(count, word) for word, count in counts.items()) or "no findings"
@@ -96,6 +101,12 @@ class Findings(Result):
         }
 
 
+def known_target(target: str | None) -> str | None:
+    if target is not None and str(target).lower().replace("_", "-") != _MICRO:
+        raise InputError(f"There is no target {target!r}. The one target is {_MICRO!r}.")
+    return target and _MICRO
+
+
 def check(
     model: Model,
     target: str | None = None,
@@ -104,8 +115,7 @@ def check(
     max_macs: Amount | None = None,
     strict: bool = False,
 ) -> Findings:
-    if target is not None and str(target).lower().replace("_", "-") != _MICRO:
-        raise InputError(f"There is no target {target!r}. The one target is {_MICRO!r}.")
+    target = known_target(target)
     arena = None if max_arena is None else parse_bytes(max_arena)
     macs = None if max_macs is None else parse_count(max_macs)
     notes: list[str] = []
@@ -122,4 +132,4 @@ def check(
         found += targets.macs_gate(model, macs, notes)
     found.sort(key=lambda f: (f.severity is not Severity.ERROR, f.node.key if f.node else (-1, 0)))
     resolver = () if target is None else targets.resolver_methods(model)
-    return Findings(model, tuple(found), tuple(notes), target and _MICRO, resolver, strict)
+    return Findings(model, tuple(found), tuple(notes), target, resolver, strict)

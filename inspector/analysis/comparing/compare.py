@@ -143,6 +143,7 @@ class _Totals:
             self._votes[0].accuracy,
             self._votes[1].accuracy,
             tuple(self._notes()),
+            arithmetic=(candidate.arithmetic, reference.arithmetic),
         )
 
     def _unmatched(self) -> Iterator[Unmatched]:

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from inspector.analysis.comparing.rows import Row, decibels, stored_alike
 from inspector.analysis.comparing.what_if import WhatIf, percent
 from inspector.analysis.plain import json_safe
+from inspector.analysis.showable import Showable
 from inspector.dialects import dialect_of
-from inspector.display.result import Record, Result, Section
+from inspector.display.result import Record, Section
 from inspector.display.text import shorten
 from inspector.errors import InputError
 from inspector.ir import Model, Node, Tensor
@@ -34,7 +35,7 @@ class Unmatched(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison(Result):
+class Comparison(Showable):
     """The rows' nodes and tensors are those of `candidate`."""
 
     title: str
@@ -51,6 +52,8 @@ class Comparison(Result):
     candidate_accuracy: float | None = None
     notes: tuple[str, ...] = ()
     rerun: Callable[[list[Node], Any, Any], WhatIf] | None = None
+    arithmetic: tuple[str, ...] = ()
+    """The candidate's, then the reference's."""
 
     @cached_property
     def ranked(self) -> tuple[Row, ...]:
@@ -90,6 +93,11 @@ class Comparison(Result):
         """The first row, inputs included, that is stored alike on both sides and yet differs."""
         return next((row for row in (*self.inputs, *self.rows) if row.mismatch), None)
 
+    @property
+    def could_be_equal(self) -> bool:
+        """Whether both sides store every tensor alike, so that any difference is a mismatch."""
+        return all(stored_alike(row.reference, row.tensor) for row in self.rows)
+
     def by_node(self, figure: str = "own_sqnr_db") -> dict[Node, float]:
         """One of the rows' figures, as an overlay takes it. A node gives its worst output's."""
         if self.rows and not isinstance(getattr(self.rows[0], figure, ""), int | float | None):
@@ -111,6 +119,9 @@ class Comparison(Result):
         )
         refs = [item.node if isinstance(item, Row) else item for item in chosen]
         return self.rerun([self.candidate.node(ref) for ref in refs], inputs, labels)  # type: ignore[arg-type]
+
+    def _on_graph(self) -> tuple[Any, dict[str, Any]]:
+        return self.candidate, {"comparison": self}
 
     def sections(self) -> list[Section]:
         figures: Record = {"samples": self.samples}
@@ -146,7 +157,7 @@ class Comparison(Result):
         if not self.rows:
             return ["No node was matched."]
         lines = []
-        if all(stored_alike(row.reference, row.tensor) for row in self.rows):
+        if self.could_be_equal:
             if first is None or first.mismatch is None:
                 return [f"No mismatch in {len(self.rows):,} tensors."]
             found = first.mismatch

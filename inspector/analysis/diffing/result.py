@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from inspector.analysis.cost import cost_of
 from inspector.analysis.diffing.differences import Difference
 from inspector.analysis.plain import json_safe
-from inspector.display.result import Record, Result, Section
+from inspector.analysis.showable import Showable
+from inspector.display.result import Record, Section
 from inspector.display.text import shorten
 from inspector.ir import Model, Node
 
@@ -61,7 +62,7 @@ class Amount(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class Diff(Result):
+class Diff(Showable):
     a: Model
     b: Model
     changes: tuple[Change, ...]
@@ -112,6 +113,9 @@ class Diff(Result):
     def by_node(self) -> dict[Node, str]:
         """`added` or `changed` for nodes of `b`, as an overlay takes it."""
         return {change.new: change.kind for change in self.changes if change.new}
+
+    def _on_graph(self) -> tuple[Any, dict[str, Any]]:
+        return self.b, {"diff": self}
 
     def sections(self) -> list[Section]:
         counts = {"added": self.added, "removed": self.removed, "changed": self.changed}

@@ -1,20 +1,79 @@
-/** Under the graph: the node table, or a tab that Python supplied. */
+/** Under the graph: the node table, an analysis, or a tab that the author supplied. */
 
 import { useMemo } from "preact/hooks";
+import { Waiting } from "../asking";
 import { SectionView } from "../panel/parts";
+import type { Overlay, Topic } from "../protocol";
 import { useCatalog, useSession } from "../session";
+import { Chart } from "./chart";
+import { IconButton } from "./icons";
 import { Table, type TableData } from "./table";
 
-/** Not a title that a panel can have. */
-export const NODES_TAB = "";
+const NODES_TAB = "Nodes";
 
-export function Drawer({ tab }: { tab: string }) {
-  const panel = useSession().extras.panels.find(({ title }) => title === tab);
+export function Tabs() {
+  const { host, extras } = useSession();
+  const open = host.get("tab");
+  const overlaysOf = (tab: string) => extras.topics.find(({ title }) => title === tab)?.overlays ?? [];
+
+  function toggle(title: string) {
+    const [next, overlay] = [title === open ? "" : title, host.get("overlay")];
+    // A tab brings its colours along, and they stay once it is closed.
+    if (overlaysOf(next).length && !overlaysOf(next).includes(overlay)) host.set("overlay", overlaysOf(next)[0]);
+    host.set("tab", next);
+  }
+
+  const titles = new Set([...extras.topics, ...extras.panels].map(({ title }) => title));
   return (
-    <div key={tab} class="gi-drawer" data-panel={panel ? tab : "nodes"}>
-      {panel ? panel.sections.map((section) => <SectionView section={section} />) : <NodeTable />}
+    <div class="gi-tabbar">
+      <IconButton icon="table" label="Node table" text="Nodes" pressed={open === NODES_TAB} onClick={() => toggle(NODES_TAB)} />
+      {[...titles].map((title) => title !== NODES_TAB && (
+        <button type="button" class="gi-button" aria-pressed={open === title} onClick={() => toggle(title)}>{title}</button>
+      ))}
+      {open && <IconButton icon="down" label="Close the tab" onClick={() => toggle(open)} />}
     </div>
   );
+}
+
+export function Drawer({ tab }: { tab: string }) {
+  const { host, extras, topics, catalog } = useSession();
+  const [panel, topic] = [extras.panels.find(({ title }) => title === tab), topics[tab]];
+  let content = <Waiting host={host} asked={{ pending: true }} />;
+  if (catalog && panel) content = <>{panel.sections.map((section) => <SectionView section={section} />)}</>;
+  else if (catalog && topic) content = <TopicView topic={topic} />;
+  else if (catalog && tab === NODES_TAB) content = <NodeTable />;
+  return <div key={tab} class="gi-drawer" data-panel={tab === NODES_TAB ? "nodes" : tab}>{content}</div>;
+}
+
+/** The first section is the answer; the evidence goes beside it. */
+function TopicView({ topic: { sections, figures, listsNodes, chart } }: { topic: Topic }) {
+  const [head, ...rest] = sections;
+  if (!rest.length && !listsNodes && !chart) return <SectionView section={head} />;
+  return (
+    <div class="gi-topic">
+      <div><SectionView section={head} /></div>
+      <div>
+        {chart && <Chart chart={chart} />}
+        {listsNodes && <FigureTable figures={figures} />}
+        {rest.map((section) => <SectionView section={section} />)}
+      </div>
+    </div>
+  );
+}
+
+function FigureTable({ figures }: { figures: Overlay[] }) {
+  const { overview, search } = useSession();
+  const catalog = useCatalog();
+  const data = useMemo((): TableData => {
+    const ordered = figures.toSorted((a, b) => Number(a.scale === "text") - Number(b.scale === "text"));
+    const values = ordered.map(({ values }) => new Map(values));
+    const nodes = search.matches ?? [...catalog.nodes.keys()];
+    const from = Number(overview.graphs.length === 1);
+    const row = (node: number) => [catalog.graph(node), catalog.index(node), catalog.kind(node).op, ...values.map((own) => own.get(node) ?? "")];
+    const columns = ["graph", "node", "op", ...ordered.map(({ name }) => name)].slice(from);
+    return { title: "Figures of nodes", columns, rows: nodes.map((node) => row(node).slice(from)), nodes };
+  }, [figures, search.matches]);
+  return <section><h4>Nodes</h4><Table data={data} /></section>;
 }
 
 function NodeTable() {

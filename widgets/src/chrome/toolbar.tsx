@@ -2,36 +2,24 @@
 
 import { count } from "../format";
 import { useSession } from "../session";
-import { NODES_TAB } from "./drawer";
 import { Icon, IconButton } from "./icons";
 import type { Runner } from "./runner";
 
-interface ToolbarProps {
-  tab: string | null;
-  setTab(tab: string | null): void;
-  runner: Runner;
-}
-
-export function Toolbar({ tab, setTab, runner }: ToolbarProps) {
-  const { host, extras, paint } = useSession();
-  const toggleTab = (title: string) => setTab(tab === title ? null : title);
+export function Toolbar({ runner }: { runner: Runner }) {
+  const { host, extras } = useSession();
+  const options = (names: string[]) => names.map((name) => <option value={name}>Colour: {name}</option>);
   const sideways = host.get("direction") === "LR";
   return (
     <div class="gi-toolbar">
       <Breadcrumbs />
       <Search />
-      {extras.overlays.length > 0 && (
-        <select aria-label="Colour by" value={paint?.overlay.name ?? ""} onChange={(event) => host.set("overlay", event.currentTarget.value)}>
-          <option value="">Colour: op family</option>
-          {extras.overlays.map(({ name }) => <option value={name}>Colour: {name}</option>)}
-        </select>
-      )}
+      <select aria-label="Colour by" value={host.get("overlay")} onChange={(event) => host.set("overlay", event.currentTarget.value)}>
+        <option value="">Colour: op family</option>
+        {options(extras.overlays.map(({ name }) => name))}
+        {extras.topics.map(({ title, overlays }) => overlays.length > 0 && <optgroup label={title}>{options(overlays)}</optgroup>)}
+      </select>
       <div class="gi-switches">
         {host.live && <IconButton icon="run" label="Run on an input" text="Run" pressed={runner.isOpen} onClick={() => runner.setOpen(!runner.isOpen)} />}
-        <IconButton icon="table" label="Node table" text="Nodes" pressed={tab === NODES_TAB} onClick={() => toggleTab(NODES_TAB)} />
-        {extras.panels.map(({ title }) => (
-          <button type="button" class="gi-button" aria-pressed={tab === title} onClick={() => toggleTab(title)}>{title}</button>
-        ))}
         <IconButton icon="constants" label="Show constants" pressed={host.get("constants")} onClick={() => host.set("constants", !host.get("constants"))} />
         <IconButton icon="sideways" label="Left to right" pressed={sideways} onClick={() => host.set("direction", sideways ? "TB" : "LR")} />
         {document.fullscreenEnabled && <IconButton icon="expand" label="Full screen" onClick={toggleFullScreen} />}

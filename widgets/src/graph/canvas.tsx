@@ -72,7 +72,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
   function choose(at: number | undefined) {
     const card = at === undefined ? undefined : scene.cards[at];
     session.select(card?.kind === "node" ? card.id : null);
-    if (card && card.kind !== "node") session.inspect({ kind: card.kind === "group" ? "group" : "tensor", id: card.id });
+    if (card && card.kind !== "node") session.inspect({ kind: card.kind === "group" || card.kind === "removed" ? card.kind : "tensor", id: card.id });
   }
 
   function open(at: number | undefined) {
@@ -118,6 +118,11 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
     return text && <div class="gi-tag" style={`left:${left + width - 146}px;top:${top - 16}px`}>{text}</div>;
   });
 
+  const pins = session.topics.Notes?.figures[0]?.values.map(([node, text]) => {
+    const at = finder.ofNode(node);
+    return at !== undefined && <div class="gi-pin" data-card={at} title={`${text}`} style={`left:${layout.boxes[at][0] - 4}px;top:${layout.boxes[at][1] - 15}px`}>note</div>;
+  });
+
   return (
     <>
       <div
@@ -140,6 +145,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
               <CardView card={card} at={at} box={layout.boxes[at]} colours={overview.colours} role={roles.get(at)} matches={matches?.[at]} swatch={swatches[at]} bare={scene.layouts.TB.boxes[at][1] > reach} />
             ))}
             {tags}
+            {pins}
           </div>
         </div>
       </div>

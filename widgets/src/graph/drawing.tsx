@@ -38,7 +38,7 @@ export class Edges extends Pure<EdgesProps> {
   render({ scene, layout, direction, reach }: EdgesProps) {
     return (
       <svg class="gi-edges" width={layout.width} height={layout.height} aria-hidden="true">
-        {layout.routes.map((route, at) => scene.layouts.TB.routes[at][0][1] < reach && <path d={routePath(route, direction)} />)}
+        {layout.routes.map((route, at) => scene.layouts.TB.routes[at][0][1] < reach && <path d={routePath(route, direction)} class={scene.links[at][3] < 0 ? "gi-lost" : undefined} />)}
       </svg>
     );
   }

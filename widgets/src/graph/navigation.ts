@@ -5,7 +5,7 @@ import type { Session } from "../session";
 
 /** Finds the card that shows a node: its own, the one it is folded into, or a group around it. */
 export function cardFinder({ cards }: Scene, catalog: Session["catalog"]) {
-  const byKey = new Map(cards.map(({ kind, id }, at) => [`${kind === "node" || kind === "group" ? kind : "tensor"}${id}`, at]));
+  const byKey = new Map(cards.map(({ kind, id }, at) => [`${kind === "node" || kind === "group" || kind === "removed" ? kind : "tensor"}${id}`, at]));
   const of = (kind: string, id: number | undefined) => byKey.get(`${kind}${id}`);
   function ofNode(node: number): number | undefined {
     let found = of("node", node) ?? of("node", catalog?.nodes[node].foldedInto);

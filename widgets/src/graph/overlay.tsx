@@ -3,7 +3,7 @@
 import type { Catalog } from "../catalog";
 import { along, CATEGORIES, css, DIVERGING, finiteRange, gradient, HEAT, isDark, type Ramp } from "../colour";
 import { rounded } from "../format";
-import type { Card, Cell, Overlay } from "../protocol";
+import type { Card, Cell, Overlay, Scene } from "../protocol";
 
 export interface Swatch {
   fill: string;
@@ -18,23 +18,51 @@ export interface Paint {
   legend: { ramp: Ramp; ends: number[] } | { categories: Map<string, string> };
 }
 
+/** Values off the scale that, unlike NaN, are no cause for alarm. */
+const PLAIN_WORDS: Cell[] = ["exact", "unknown"];
+
 const withUnit = (value: number, unit: string) => `${rounded(value, 3)} ${unit}`.trim();
 
-export function paintOverlay(overlay: Overlay, catalog: Catalog | undefined): Paint {
+export function groupSums({ values, atLeast }: Overlay, catalog: Catalog) {
+  const sums = new Map<number, { total: number; atLeast: boolean }>();
+  const bounds = new Set(atLeast);
+  for (const [node, value] of values) {
+    for (const group of catalog.around(node)) {
+      const sum = sums.get(group) ?? { total: 0, atLeast: false };
+      if (typeof value === "number") sum.total += value;
+      sum.atLeast ||= typeof value !== "number" || bounds.has(node);
+      sums.set(group, sum);
+    }
+  }
+  return sums;
+}
+
+export function paintOverlay(overlay: Overlay, catalog: Catalog | undefined, scene: Scene | undefined): Paint {
   const values = new Map(overlay.values);
-  const { swatch, legend, rank } = overlay.scale === "category" ? byCategory(overlay) : byNumber(overlay);
-  // A closed group takes the colour of its largest value, so that nothing notable hides in it.
+  const sums = overlay.sums && catalog ? groupSums(overlay, catalog) : undefined;
+  // Groups are on the same scale as nodes, so it must reach the sums in this picture.
+  const shownSums = scene?.cards.flatMap(({ kind, id }) => (kind === "group" && sums?.get(id)?.total) || []) ?? [];
+  const { swatch, legend, rank } = overlay.scale === "category" ? byCategory(overlay) : byNumber(overlay, shownSums);
+  // Otherwise a closed group takes the colour of its most notable value, so that nothing hides in it.
   const peaks = new Map<number, Cell>();
-  for (const [node, value] of catalog ? values : []) {
-    for (const group of catalog!.around(node)) {
+  function raise(innermost: number, value: Cell) {
+    for (let group: number | null = innermost; group !== null; group = catalog!.groups[group].parent) {
       if (!peaks.has(group) || rank(value) > rank(peaks.get(group)!)) peaks.set(group, value);
     }
   }
+  if (catalog && !sums) {
+    for (const [node, value] of values) raise(catalog.nodes[node].group, value);
+    for (const [group, value] of overlay.groups ?? []) raise(group, value);
+  }
+  const bounds = new Set(overlay.atLeast);
+  const word = { category: "has ", descending: "least " }[overlay.scale as string] ?? "peak ";
   function of({ kind, id }: Card) {
-    const value = kind === "node" ? values.get(id) : kind === "group" ? peaks.get(id) : undefined;
+    const sum = kind === "group" ? sums?.get(id) : undefined;
+    const value = kind === "node" ? values.get(id) : kind === "group" ? (sum?.total ?? peaks.get(id)) : undefined;
     if (value === undefined) return undefined;
     const own = swatch(value);
-    return kind === "node" ? own : { ...own, text: `${overlay.scale === "category" ? "has" : "peak"} ${own.text}` };
+    const isBound = sum ? sum.atLeast : kind === "node" && bounds.has(id) && typeof value === "number";
+    return { ...own, text: (isBound ? "≥ " : kind === "node" || sum ? "" : word) + own.text };
   }
   return { overlay, values, of, legend };
 }
@@ -53,17 +81,21 @@ function byCategory({ values, colours = {} }: Overlay) {
   };
 }
 
-function byNumber({ values, scale, unit }: Overlay) {
-  const numbers = values.map(([, value]) => (typeof value === "number" ? value : NaN));
+function byNumber({ values, scale, unit }: Overlay, more: number[]) {
+  const numbers = values.map(([, value]) => (typeof value === "number" ? value : NaN)).concat(more);
   let [low, high] = finiteRange(scale === "log" ? numbers.filter((value) => value > 0) : numbers);
   if (scale === "diverging") [low, high] = [-Math.max(-low, high), Math.max(-low, high)];
-  const ramp = scale === "diverging" ? DIVERGING : HEAT;
+  const ramp = scale === "diverging" ? DIVERGING : scale === "descending" ? HEAT.toReversed() : HEAT;
   const stretch = scale === "log" ? (value: number) => Math.log(Math.max(value, low)) : Number;
   const share = (value: number) => (high > low ? (stretch(value) - stretch(low)) / (stretch(high) - stretch(low)) : 0.5);
   return {
     legend: { ramp, ends: [low, high] },
-    rank: (value: Cell) => (typeof value === "string" ? Infinity : scale === "diverging" ? Math.abs(value) : value),
+    rank: (value: Cell) => {
+      if (typeof value === "string") return PLAIN_WORDS.includes(value) ? -Infinity : Infinity;
+      return scale === "diverging" ? Math.abs(value) : scale === "descending" ? -value : value;
+    },
     swatch(value: Cell) {
+      if (PLAIN_WORDS.includes(value)) return { fill: "var(--hover)", ink: "var(--ink)", text: `${value}` };
       const colour = along(ramp, typeof value === "number" ? share(value) : NaN);
       const text = typeof value === "number" ? withUnit(value, unit) : value;
       return { fill: css(colour), ink: isDark(colour) ? "#fff" : "#1c2330", text };
@@ -75,7 +107,9 @@ export function Legend({ paint: { overlay, legend } }: { paint: Paint }) {
   return (
     <div class="gi-legend gi-floating" aria-label="Legend">
       <b>{overlay.name}{overlay.scale === "log" && <span class="gi-muted"> · log scale</span>}</b>
-      {"ramp" in legend ? (
+      {!overlay.values.length && !overlay.groups?.length ? (
+        <div class="gi-muted">none</div>
+      ) : "ramp" in legend ? (
         <Scale ramp={legend.ramp} ends={legend.ends.map((end) => withUnit(end, overlay.unit))} />
       ) : (
         [...legend.categories].slice(0, 12).map(([name, colour]) => (

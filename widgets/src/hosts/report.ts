@@ -18,13 +18,15 @@ function pack<T>(name: string): Promise<T> {
 }
 
 function whyMissing([kind]: Query): string {
-  if (kind === "scene") return "This view was left out to keep the report within its size budget.";
+  if (kind === "scene" || kind === "topic") return "This view was left out to keep the report within its size budget.";
+  if (kind === "explain") return "A report explains only a few elements, and this is not one of them.";
   return "This report does not hold these values. The end of the page lists what it holds.";
 }
 
 function selectFromAddress() {
   const [, graph, index] = /^#node=(?:(\d+):)?(\d+)$/.exec(location.hash) ?? [];
   if (index) host.set("selected", Number(graph) ? [Number(graph), Number(index)] : Number(index));
+  if (index && listeners.size) element.scrollIntoView({ block: "nearest" });
 }
 
 const host: Host = {

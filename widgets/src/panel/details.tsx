@@ -5,6 +5,8 @@ import { Waiting } from "../asking";
 import { bytes, count, plural } from "../format";
 import type { End, Pair } from "../protocol";
 import { type Session, useCatalog, useSession } from "../session";
+import { GroupFacts, NodeFacts, Notices } from "./facts";
+import { Saliency } from "./gradient";
 import { Dims, type Field, Fields, Heading, Link, NodeLink, Part, TensorLink } from "./parts";
 import { TensorValues, TopClasses } from "./values";
 
@@ -15,6 +17,7 @@ export function Details() {
   let content = <ModelDetails />;
   if (!catalog) content = <><Heading title={overview.name}>{overview.headline}</Heading><Waiting host={host} asked={askedCatalog} /></>;
   else if (inspected?.kind === "group") content = <GroupDetails group={inspected.id} />;
+  else if (inspected?.kind === "removed") content = <RemovedDetails id={inspected.id} />;
   else if (inspected && inspected.id >= 0) content = <TensorDetails id={inspected.id} />;
   else if (selected !== null) content = <NodeDetails node={selected} />;
   return (
@@ -50,6 +53,12 @@ function ModelDetails() {
     <>
       <Heading title={overview.name}>{overview.headline}</Heading>
       {overview.notes.map((note) => <p class="gi-notice">{note}</p>)}
+      {extras.gradients && (
+        <Part title="Gradients">
+          <p>Of {extras.gradients.of}</p>
+          {extras.gradients.salient.map((id) => <Saliency id={id} />)}
+        </Part>
+      )}
       {extras.run && (
         <Part title="Run">
           {extras.run.classes.map(([, classes]) => <TopClasses classes={classes} />)}
@@ -108,12 +117,14 @@ function NodeDetails({ node }: { node: number }) {
         </span>
       </Heading>
       <p>{about}</p>
+      <Notices node={node} />
       {entry.unknown?.map((problem) => <p class="gi-notice">Partially known: {problem}.</p>)}
       <Part title="">
         <Fields fields={entry.operands.map(operand)} />
         <Fields fields={[...entry.arguments, ...calls]} />
         <Fields fields={outputs.map(operand)} />
       </Part>
+      <NodeFacts node={node} />
       {shown && (
         <Part title="">
           <div class="gi-tabs">
@@ -154,6 +165,17 @@ function TensorDetails({ id }: { id: number }) {
   );
 }
 
+function RemovedDetails({ id }: { id: number }) {
+  const card = useSession().scene?.cards.find((card) => card.kind === "removed" && card.id === id);
+  return card ? (
+    <>
+      <Heading title={card.title}>{card.was && `Was ${card.was}`}</Heading>
+      <p class="gi-notice">Only in the old model.</p>
+      <Fields fields={card.rows} />
+    </>
+  ) : null;
+}
+
 function GroupDetails({ group }: { group: number }) {
   const { open } = useSession();
   const catalog = useCatalog();
@@ -169,6 +191,7 @@ function GroupDetails({ group }: { group: number }) {
     <>
       <Heading title={catalog.groups[group].label}>A group of {plural(total, "node")}</Heading>
       <p><Link onClick={() => open(group)}>Open the group</Link></p>
+      <GroupFacts group={group} />
       <Part title="Ops"><Fields fields={[...ops].sort((a, b) => b[1] - a[1]).map(([op, times]) => [op, count(times)])} /></Part>
     </>
   );

@@ -14,9 +14,10 @@ interface GridProps {
   dequantized: boolean;
   setPlace(place: Triple): void;
   onHover(place: Triple | undefined): void;
+  onPick(place: Triple): void;
 }
 
-export function Grid({ planes, page, place, dequantized, setPlace, onHover }: GridProps) {
+export function Grid({ planes, page, place, dequantized, setPlace, onHover, onPick }: GridProps) {
   const index = indexOf(planes, place);
   const isVector = planes.extent[1] === 1;
 
@@ -33,6 +34,7 @@ export function Grid({ planes, page, place, dequantized, setPlace, onHover }: Gr
   }
 
   function onKeyDown(event: KeyboardEvent) {
+    if (event.key === "Enter") onPick(place);
     if (!(event.key in MOVES)) return;
     event.preventDefault();
     const [down, right] = MOVES[event.key];
@@ -47,7 +49,7 @@ export function Grid({ planes, page, place, dequantized, setPlace, onHover }: Gr
   function cell(at: Triple) {
     const value = page.value(at, dequantized);
     return (
-      <td aria-selected={`${at}` === `${place}`} title={page.exact(at, dequantized)} onMouseEnter={() => onHover(at)} onClick={() => setPlace(at)}>
+      <td aria-selected={`${at}` === `${place}`} title={page.exact(at, dequantized)} onMouseEnter={() => onHover(at)} onClick={() => onPick(at)}>
         {typeof value === "number" && !Number.isInteger(value) ? rounded(value, 3) : String(value)}
       </td>
     );

@@ -1,36 +1,40 @@
 /** What a weight or a traced tensor holds: a picture, statistics, and the exact values. */
 
-import { useMemo, useState } from "preact/hooks";
-import { useReply, Waiting } from "../asking";
+import { useLayoutEffect, useState } from "preact/hooks";
+import { Waiting } from "../asking";
 import { IconButton } from "../chrome/icons";
-import { clamp, count, rounded } from "../format";
+import { count, rounded } from "../format";
 import type { Classes, Planes, Triple } from "../protocol";
 import { useSession } from "../session";
+import { Suggestions } from "./explanation";
+import { Gradient, Saliency } from "./gradient";
 import { Grid } from "./grid";
 import { StatisticsView } from "./histogram";
-import { indexOf, Page } from "./page";
+import { indexOf, type Page, placeOf } from "./page";
+import { usePaged } from "./paged";
 import { Picture } from "./picture";
 
 export function TensorValues({ id }: { id: number }) {
-  const { host, revision, extras, catalog } = useSession();
+  const { host, extras, catalog, traced, explained, setExplained } = useSession();
   const [wanted, setPlace] = useState<Triple>([0, 0, 0]);
   const [hovered, setHovered] = useState<Triple>();
   const [dequantized, setDequantized] = useState(true);
 
-  const askedPlanes = useReply(host, ["planes", id], revision);
-  const planes = askedPlanes.reply?.data;
-  const isEmpty = planes?.extent.includes(0);
-  // A new run may have given the tensor another shape.
-  const place = wanted.map((at, axis) => (planes ? clamp(at, 0, planes.extent[axis] - 1) : 0)) as Triple;
-  const position = place.map((at, axis) => (planes ? Math.floor(at / planes.pageSize[axis]) : 0));
-  const askedPage = useReply(host, isEmpty ? null : ["page", id, ...position], revision);
-  const page = useMemo(() => askedPage.reply && new Page(askedPage.reply), [askedPage.reply]);
-  // Asked last, since it reads the whole tensor and a kernel answers in order.
-  const askedStatistics = useReply(host, ["statistics", id], revision);
-  const { stored, real } = askedStatistics.reply?.data ?? {};
+  const { planes, isEmpty, place, page, asked, statistics: { stored, real } } = usePaged(id, wanted);
   const statistics = (dequantized && real) || stored;
   const classes = extras.run?.classes.find(([tensor]) => tensor === id)?.[1];
   const pointed = hovered ?? place;
+
+  const element = explained.at(-1);
+  useLayoutEffect(() => void (planes && element?.tensor === id && setPlace(placeOf(planes, element.index))), [element, planes]);
+  function pick(at: Triple) {
+    setPlace(at);
+    if (!traced.has(id)) return;
+    const picked = { tensor: id, index: indexOf(planes!, at) };
+    if (host.live || element) setExplained([picked]);
+    // A report holds few explanations, and a click for a value should not open a refusal.
+    else host.ask(["explain", id, ...picked.index]).then(() => setExplained([picked]), () => undefined);
+  }
 
   if (isEmpty) return <p class="gi-muted">It has no elements.</p>;
   return (
@@ -39,7 +43,7 @@ export function TensorValues({ id }: { id: number }) {
       {classes && <TopClasses classes={classes} />}
       {planes && page && planes.picture !== "none" && (
         <>
-          <Picture {...{ planes, page, place }} onHover={setHovered} onPick={setPlace} />
+          <Picture {...{ planes, page, place }} onHover={setHovered} onPick={pick} />
           <Pager {...{ planes, page, setPlace }} />
         </>
       )}
@@ -49,6 +53,9 @@ export function TensorValues({ id }: { id: number }) {
           {page.isQuantized && <span class="gi-muted"> stored as {page.exact(pointed, false)}</span>}
         </output>
       )}
+      {traced.has(id) && <Suggestions tensor={id} onChoose={(chosen) => setExplained([chosen])} />}
+      {extras.gradients?.salient.includes(id) && <Saliency id={id} />}
+      {extras.gradients?.tensors.includes(id) && <Gradient {...{ id, place, hovered }} onHover={setHovered} onPick={setPlace} />}
       {(real || page?.isQuantized) && (
         <div class="gi-tabs gi-segmented">
           {[true, false].map((mode) => (
@@ -59,8 +66,8 @@ export function TensorValues({ id }: { id: number }) {
         </div>
       )}
       {statistics && <StatisticsView statistics={statistics} />}
-      {planes && page && <Grid {...{ planes, page, place, setPlace, dequantized }} onHover={setHovered} />}
-      <Waiting host={host} asked={askedPage.pending || askedPage.error ? askedPage : askedStatistics} />
+      {planes && page && <Grid {...{ planes, page, place, setPlace, dequantized }} onHover={setHovered} onPick={pick} />}
+      <Waiting host={host} asked={asked} />
     </div>
   );
 }

@@ -1,0 +1,218 @@
+"""The analyses as the explorer shows them: each is a tab, some overlays, and facts about nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from inspector.display.result import Section
+from inspector.errors import InspectorError
+from inspector.ir import Node
+from inspector.view.extras import section_data
+from inspector.view.numbering import numbering_of
+from inspector.view.removed import removed_by_group
+from inspector.view.view import View
+
+if TYPE_CHECKING:
+    from inspector.analysis.checks import Findings
+    from inspector.analysis.cost import Cost
+    from inspector.analysis.memory import Memory
+
+_CHART_HEIGHT = 270
+_RED, _AMBER, _GREEN = "#d9363e", "#e6a817", "#009e73"
+
+Figure = dict[str, Any]
+"""An overlay as the page takes it. The scales `text` and `notice` are for the side panel only."""
+
+
+@dataclass(frozen=True)
+class Topic:
+    sections: Sequence[Section]
+    figures: Sequence[Figure] = ()
+    more: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Offer(NamedTuple):
+    """What the page knows of a topic before asking for it."""
+
+    make: Callable[[View], Topic]
+    overlays: Sequence[str]
+    wanted: str
+    """When a widget asks without being told to: `always`, `with a node` selected, or `never`."""
+
+
+def cost_in(view: View) -> Cost:
+    from inspector.analysis.cost import cost_of
+
+    return cost_of(view.model) if view.cost is None else view.cost
+
+
+def memory_in(view: View) -> Memory:
+    from inspector.analysis.memory import memory_of
+
+    return view.model.derived(("memory", view.budget), lambda: memory_of(view.model, view.budget))
+
+
+def findings_in(view: View) -> Findings:
+    from inspector.analysis.checks import check
+
+    if view.findings is not None:
+        return view.findings
+    return view.model.derived(("findings", view.target), lambda: check(view.model, view.target))
+
+
+def offers(view: View) -> dict[str, Offer]:
+    """By title. What the author passed comes first."""
+    passed = {
+        "Comparison": view.comparison and Offer(_comparison, list(_ERRORS)[:3], "always"),
+        "Diff": view.diff and Offer(_diff, ["changes"], "always"),
+        "Gradients": view.gradients
+        and Offer(_gradients, ["gradient", "weight gradient"], "always"),
+        "Notes": Offer(_notes, [], "always") if view.node_notes else None,
+    }
+    return {title: offer for title, offer in passed.items() if offer} | {
+        "Cost": Offer(_cost, ["MACs", "parameters", "weight bytes", "output bytes"], "with a node"),
+        "Memory": Offer(_memory, ["live bytes"], "with a node"),
+        "Checks": Offer(_checks, ["findings"], "never"),  # They read every weight.
+    }
+
+
+def failure(error: InspectorError) -> str:
+    return f"This could not be worked out: {error}"
+
+
+def topic_data(view: View, title: str) -> dict[str, Any]:
+    try:
+        topic = offers(view)[title].make(view)
+    except InspectorError as error:
+        topic = Topic([Section(title, [failure(error)])])
+    sections = [section_data(view.model, section) for section in topic.sections]
+    return {"sections": sections, "figures": topic.figures, **topic.more}
+
+
+def _figure(
+    view: View, name: str, scale: str, values: Iterable[tuple[Node, Any]], **more: Any
+) -> Figure:
+    first = numbering_of(view.model).first_nodes
+    pairs = [(first[node.graph] + node.index, value) for node, value in values]
+    return {"name": name, "unit": "", "scale": scale, "values": pairs, **more}
+
+
+def _cost(view: View) -> Topic:
+    cost = cost_in(view)
+    rows = cost.rows
+
+    def summed(name: str, values: Iterable[tuple[Node, Any]], **more: Any) -> Figure:
+        known = ((node, "unknown" if v is None else v) for node, v in values if v != 0)
+        return _figure(view, name, "linear", known, sums=True, **more)
+
+    macs = ((r.node, None if r.macs is None else r.macs + r.called_macs) for r in rows)
+    figures = [
+        summed("MACs", macs, atLeast=[at for at, row in enumerate(rows) if row.at_least]),
+        _figure(view, "formula", "text", ((r.node, r.formula) for r in rows if r.formula)),
+        summed("parameters", ((r.node, r.parameters) for r in rows)),
+        summed("weight bytes", ((r.node, r.weight_bytes) for r in rows)),
+        summed("output bytes", ((r.node, r.output_bytes) for r in rows)),
+    ]
+    return Topic(cost.totals(), figures, {"listsNodes": True})
+
+
+def _memory(view: View) -> Topic:
+    memory = memory_in(view)
+    steps, peak = memory.layout.timeline.first, memory.peak_node
+    figures = [
+        _figure(view, "live bytes", "linear", memory.live.items()),
+        _figure(view, "live peak", "text", [(peak, "at this node")] if peak else []),
+    ]
+    chart = {
+        "svg": memory.chart(height=_CHART_HEIGHT),
+        "steps": [steps.get(node) for node in numbering_of(memory.model).nodes],
+    }
+    return Topic(memory.totals(), figures, {"chart": chart})
+
+
+def _checks(view: View) -> Topic:
+    findings = findings_in(view)
+    by_node = findings.by_node.items()
+    gravest = ((node, found[0].severity.value) for node, found in by_node)
+    messages = ((node, f"{f.severity}: {f.message}") for node, found in by_node for f in found)
+    figures = [
+        _figure(view, "findings", "category", gravest, colours={"error": _RED, "warning": _AMBER}),
+        _figure(view, "finding", "notice", messages),
+    ]
+    return Topic(findings.sections(), figures)
+
+
+_ERRORS = {
+    "own SQNR": ("own_sqnr_db", "descending", "dB"),
+    "accumulated SQNR": ("sqnr_db", "descending", "dB"),
+    "saturation": ("saturation", "linear", "%"),
+    "own max error": ("own_max_error", "text", ""),
+    "own cosine": ("own_cosine", "text", ""),
+    "max error": ("max_error", "text", ""),
+    "cosine": ("cosine", "text", ""),
+    "levels used": ("levels_used", "text", ""),
+}
+
+
+def _portable(value: float, unit: str = "") -> float | str:
+    if math.isfinite(value):
+        return 100 * value if unit == "%" else value
+    return "exact" if value == math.inf and unit == "dB" else str(value)
+
+
+def _comparison(view: View) -> Topic:
+    comparison = view.comparison
+    assert comparison is not None
+
+    figures = []
+    for name, (figure, scale, unit) in _ERRORS.items():
+        values = ((node, _portable(v, unit)) for node, v in comparison.by_node(figure).items())
+        figures.append(_figure(view, name, scale, values, unit=unit))
+    return Topic(comparison.sections(), figures)
+
+
+def _diff(view: View) -> Topic:
+    diff = view.diff
+    assert diff is not None
+    details = (
+        (change.new, detail or "This node was added.")
+        for change in diff.changes
+        if change.new
+        for detail in change.details()
+    )
+    colours = {"added": _GREEN, "removed": _RED, "changed": _AMBER}
+    groups = [(group.index, "removed") for group in removed_by_group(view.model, diff)]
+    figures = [
+        _figure(
+            view, "changes", "category", diff.by_node().items(), colours=colours, groups=groups
+        ),
+        _figure(view, "change", "notice", details),
+    ]
+    return Topic(diff.sections(), figures)
+
+
+def _gradients(view: View) -> Topic:
+    gradients = view.gradients
+    assert gradients is not None
+    sizes = {"gradient": gradients.sizes, "weight gradient": gradients.weight_sizes}
+    figures = [
+        _figure(view, name, "log", ((n, _portable(v)) for n, v in values.items()), unit="rms")
+        for name, values in sizes.items()
+    ]
+    (whole,) = gradients.sections()
+    return Topic([replace(whole, rows=()), Section("Nodes", rows=whole.rows)], figures)
+
+
+def notes_section(view: View) -> Section:
+    rows = [
+        {"graph": node.graph or None, "node": node.index, "op": node.op, "note": text}
+        for node, text in view.node_notes.items()
+    ]
+    return Section("Notes on nodes", rows=rows)
+
+
+def _notes(view: View) -> Topic:
+    return Topic([notes_section(view)], [_figure(view, "note", "notice", view.node_notes.items())])

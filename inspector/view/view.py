@@ -1,0 +1,103 @@
+"""Everything that an explorer shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from inspector.dialects.weights import weights_of
+from inspector.errors import InputError, NotFoundError
+from inspector.ir import Array, Model, Node, Tensor
+from inspector.runtime.trace import Trace
+from inspector.view import extras
+from inspector.view.numbering import numbering_of
+from inspector.view.pages import Pages
+
+if TYPE_CHECKING:
+    from inspector.analysis.checks import Findings
+    from inspector.analysis.comparing.result import Comparison
+    from inspector.analysis.cost import Cost
+    from inspector.analysis.diffing.result import Diff
+    from inspector.ops.worksheet import Element
+    from inspector.runtime.learning.gradients import Gradients
+
+GRADIENT = "gradient "
+Source = int | str
+"""A tensor's number; or, for its gradient, GRADIENT and then that number."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The results may be of other loaded copies of the model's file, so nodes go by their keys."""
+
+    model: Model
+    trace: Trace | None = None
+    overlays: extras.Overlays = field(default_factory=dict)
+    panels: extras.Panels = field(default_factory=dict)
+    comparison: Comparison | None = None
+    diff: Diff | None = None
+    gradients: Gradients | None = None
+    cost: Cost | None = None
+    findings: Findings | None = None
+    """In place of the cost and the findings that would be worked out on demand."""
+    target: str | None = None
+    budget: int | None = None
+    node_notes: Mapping[Node, str] = field(default_factory=dict)
+    explained: Sequence[Element] = ()
+    """Elements to offer explanations of, besides a representative one for each tensor."""
+    revision: int = 0
+    """Tells the page that values have changed, even where nothing else has."""
+
+    def __post_init__(self) -> None:
+        if self.trace is None:
+            return
+        if not isinstance(self.trace, Trace):
+            raise InputError(f"trace= takes what model.run returns, not {type(self.trace)}.")
+        other = self.trace.model
+        require_same_model(self.model, other, "The trace is of")
+        if other.graphs is not self.model.graphs:
+            # The same file was loaded twice; the trace knows only its own copy's tensors.
+            object.__setattr__(self, "model", other)
+
+    def but(self, **changes: Any) -> View:
+        if self.gradients and changes.get("trace", self.trace) is not self.trace:
+            changes["gradients"] = None  # They belong to the run that is being replaced.
+        return replace(self, **changes, revision=self.revision + 1)
+
+    @cached_property
+    def all_overlays(self) -> extras.Overlays:
+        return {**(extras.trace_overlays(self.trace) if self.trace else {}), **self.overlays}
+
+    @cached_property
+    def traced(self) -> list[Tensor]:
+        """A decoded weight is shown as the file stores it, unless the run replaced it."""
+        if self.trace is None:
+            return []
+        stored, replaced = weights_of(self.model).stored, self.trace.settings.replaced
+        return [tensor for tensor in self.trace if tensor in replaced or not stored(tensor)]
+
+    def value(self, tensor: Tensor) -> Array:
+        value = self.trace.values.get(tensor) if self.trace else None
+        value = tensor.data if value is None else value
+        if value is None:
+            raise NotFoundError(f"{tensor.label!r} has no value until the model is run.")
+        return value
+
+    def pages(self, source: Source) -> Pages:
+        tensors = numbering_of(self.model).tensors
+        if isinstance(source, int):
+            tensor = tensors[source]
+            is_input = tensor in self.model.graphs[tensor.graph].inputs
+            return Pages(tensor, self.value(tensor), is_input)
+        if self.gradients is None:
+            raise NotFoundError("This run has no gradients.")
+        tensor = tensors[int(source.removeprefix(GRADIENT))]
+        gradient = self.gradients[tensor]
+        return Pages(replace(tensor, quantization=None), gradient)
+
+
+def require_same_model(model: Model, other: Model, claim: str) -> None:
+    if other.graphs is not model.graphs and other.origin.sha256() != model.origin.sha256():
+        raise InputError(f"{claim} {other.name}, not this {model.name}.")

@@ -1,0 +1,44 @@
+/** A tensor's gradient, under its values, and the saliency map of an input. */
+
+import { useReply } from "../asking";
+import type { Triple } from "../protocol";
+import { useSession } from "../session";
+import { StatisticsView } from "./histogram";
+import { indexOf } from "./page";
+import { usePaged } from "./paged";
+import { Picture } from "./picture";
+
+interface GradientProps {
+  id: number;
+  place: Triple;
+  hovered: Triple | undefined;
+  onHover(place: Triple | undefined): void;
+  onPick(place: Triple): void;
+}
+
+/** It shares the place and the pointer with the values. */
+export function Gradient({ id, place: wanted, hovered, onHover, onPick }: GradientProps) {
+  const { planes, page, place, statistics } = usePaged(`gradient ${id}`, wanted);
+  const pointed = hovered ?? place;
+  return (
+    <div class="gi-values gi-gradient" data-panel="gradient">
+      <h4>Gradient</h4>
+      {planes && page && planes.picture !== "none" && <Picture {...{ planes, page, place, onHover, onPick }} />}
+      {planes && page?.holds(pointed) && (
+        <output><span class="gi-muted">[{indexOf(planes, pointed).join(", ")}]</span> <b>{page.exact(pointed, false)}</b></output>
+      )}
+      {statistics.stored && <details open={!page}><summary>Statistics of the gradient</summary><StatisticsView statistics={statistics.stored} /></details>}
+    </div>
+  );
+}
+
+export function Saliency({ id }: { id: number }) {
+  const { host, revision, catalog } = useSession();
+  const picture = useReply(host, ["saliency", id], revision).reply?.data;
+  return picture ? (
+    <figure class="gi-saliency" data-picture="saliency">
+      <img src={picture} alt="Saliency map" />
+      <figcaption class="gi-muted">Saliency on {catalog!.tensors[id].name}: brighter where the gradient is larger.</figcaption>
+    </figure>
+  ) : null;
+}

@@ -9,7 +9,7 @@ import numpy as np
 from inspector.errors import RunError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Context, Op, Operand, reserve
-from inspector.ops.control import ContextOp
+from inspector.ops.control import Call, ContextOp, If
 from inspector.ops.join import Concatenate, Split, Stack, Unstack
 from inspector.ops.moving import in_range
 
@@ -29,27 +29,21 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Branch(ContextOp):
-    if_true: Body
-    if_false: Body
+class Branch(If):
+    captures: tuple[tuple[int, ...], tuple[int, ...]]
+    """Of the two graphs, in order."""
 
-    hands_on = True
-
-    def taken(self, condition: Array) -> Body:
-        return self.if_true if condition.item() else self.if_false
-
-    def forward(self, context: Context, *inputs: Array) -> tuple[Array, ...]:
-        return tuple(self.taken(inputs[0]).run(context, inputs))
+    def forward(self, context: Context, condition: Array, *outer: Array) -> tuple[Array, ...]:
+        taken = 0 if condition.item() else 1
+        body = Body((self.then_graph, self.else_graph)[taken], self.captures[taken])
+        return tuple(body.run(context, (condition, *outer)))
 
 
 @dataclass(frozen=True)
-class CallWithGaps(ContextOp):
+class CallWithGaps(Call):
     """The graph takes the operands that are not omitted, and gives the results that are wanted."""
 
-    graph: int
     wanted: tuple[bool, ...]
-
-    hands_on = True
 
     def forward(self, context: Context, *inputs: Array | None) -> tuple[Array, ...]:
         results = iter(context.call(self.graph, [each for each in inputs if each is not None]))

@@ -10,7 +10,7 @@ from onnx.backend.test.runner import Runner
 
 import inspector
 from inspector.errors import InputError, UnsupportedError
-from tests.support.onnx_models import assert_shapes_hold, opened
+from tests.support.onnx_models import assert_shapes_hold, gradient_error, opened
 
 
 def as_array(value):
@@ -60,6 +60,13 @@ def test_each_refusal_names_the_op_or_the_type(outcomes):
                 assert any(f"type {kind}" in str(result) for kind in types), name
             else:
                 assert result.node.op in str(result), name
+
+
+def test_gradients_match_finite_differences(outcomes):
+    traces = {name: r for name, (_, r) in outcomes.items() if not isinstance(r, Exception)}
+    checked = {name: gradient_error(trace) for name, trace in traces.items()}
+    assert sum(error is not None for error in checked.values()) > 400
+    assert not {name: error for name, error in checked.items() if not (error or 0) < 1e-4}
 
 
 def test_each_result_is_explained(outcomes):

@@ -78,6 +78,16 @@ def test_each_call_of_a_function_has_its_own_attributes_and_shapes():
     assert opened(parsed(FUNCTIONS, w=W), shapes={"x": (4, 3)}).cost().macs == 2 * 4 * 9
 
 
+def test_cost_counts_a_call_once_and_only_the_costlier_branch():
+    text = """g (float[2, 3] x, bool c) => (float[2, 3] y) {
+        y = If(c) <
+            then_branch = t () => (float[2, 3] a) { a = MatMul(x, w) },
+            else_branch = e () => (float[2, 3] b) { h = MatMul(x, w) b = MatMul(h, w) }>
+    }"""
+    assert opened(parsed(text, w=W)).cost().macs == 2 * 2 * 9
+    assert "at least" not in str(opened(parsed(FUNCTIONS, w=W), shapes={"x": (4, 3)}).cost())
+
+
 def test_a_function_that_calls_itself_is_refused():
     text = """g (float[1] x) => (float[1] y) { y = own.Again(x) }
     <domain: "own", opset_import: ["own": 1]> Again (v) => (out) { out = own.Again(v) }"""

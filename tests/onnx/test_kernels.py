@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 from onnxruntime.quantization import quantize_dynamic
 
 from inspector.errors import UnsupportedError
-from tests.support.onnx_models import assert_close, assert_runs_alike, one_node, opened, session
+from tests.support.onnx_models import (
+    assert_close,
+    assert_runs_alike,
+    gradient_error,
+    one_node,
+    opened,
+    session,
+)
 
 PADDINGS = st.sampled_from(["NOTSET", "NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"])
 
@@ -28,6 +35,9 @@ def agree(op, inputs, **options):
     trace = assert_runs_alike(model, feeds)
     fixed = opened(model, shapes={"x0": inputs[0].shape})
     assert [t.shape for t in fixed.outputs] == [value.shape for value in trace.outputs]
+    error = gradient_error(trace)
+    assert error is not None or op not in ("Conv", "ConvTranspose", "RNN", "GRU", "LSTM")
+    assert (error or 0) < 1e-4
     values = trace.outputs[0]
     for flat in {0, values.size // 2, values.size - 1} if values.size else ():
         at = np.unravel_index(flat, values.shape)
@@ -206,6 +216,7 @@ def test_what_differs_by_opset(op, opset, inputs, options):
 def test_the_runtimes_own_ops(op, inputs, options):
     model = one_node(op, inputs, domain="com.microsoft", **options)
     trace = assert_runs_alike(model, {"x0": inputs[0]})
+    assert (gradient_error(trace) or 0) < 1e-4
     (result,) = trace.model.outputs
     assert (result.shape, result.dtype) == (trace[result].shape, np.float32)
 

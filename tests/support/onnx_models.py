@@ -5,8 +5,9 @@ import onnx
 import onnxruntime
 
 import inspector
-from inspector.dialects import dialect_of
+from inspector.dialects import Family, dialect_of
 from inspector.ops.base import Arithmetic, Site, as_tuple
+from inspector.ops.flow import Flow
 
 
 def parsed(text, opset=17, **constants):
@@ -72,6 +73,49 @@ def assert_shapes_hold(trace):
                     if isinstance(dim, str)
                     else dim in (-1, size)
                 ), (tensor, actual)
+
+
+@np.errstate(all="ignore")
+def gradient_error(trace):
+    """The first node's backward pass against a central difference, in doubles.
+
+    None where there is none to check: it is refused, or passes straight through a conversion.
+    """
+    node, rng, dialect = trace.model.nodes[0], np.random.default_rng(0), dialect_of(trace.model)
+    op, inputs = dialect.bind(node), [t and trace[t] for t in node.inputs]
+    converts = dialect.operator(node).family is Family.QUANTIZATION
+    empty = not (trace[node].size and all(x.size for x in inputs[:1]))
+    if op.uses_context or converts or empty or trace[node].dtype != np.float32:
+        return None
+    floats = {at for at, x in enumerate(inputs) if x is not None and x.dtype == np.float32}
+    floats -= set(op.shape_inputs)
+    for at in floats:  # A nudge takes the values off ties and corners.
+        inputs[at] = 0.97 * inputs[at] + rng.uniform(0.01, 0.02, inputs[at].shape)
+
+    def loss(slot, step):
+        moved = op.forward(*inputs[:slot], np.asarray(inputs[slot] + step), *inputs[slot + 1 :])
+        pairs = zip(as_tuple(moved), arriving, strict=True)
+        return np.concatenate([np.ravel(y * dy) for y, dy in pairs if dy is not None])
+
+    try:
+        results = as_tuple(op.forward(*inputs))
+        arriving = [rng.standard_normal(result.shape) for result in results]
+        if dialect.operator(node).family is not Family.RECURRENT:
+            arriving[1:] = [None] * len(arriving[1:])
+        shares = op.backward(
+            Flow(Site(node, Arithmetic.ONNX), inputs, results, arriving, frozenset(floats))
+        )
+    except inspector.InspectorError:
+        return None
+    if not all(np.isfinite(x).all() for x in (results[0], *(inputs[at] for at in floats))):
+        return None
+    errors = []
+    for slot in floats.intersection(shares):
+        step = 1e-7 * rng.standard_normal(inputs[slot].shape)
+        measured = (loss(slot, step) - loss(slot, -step)).sum() / 2
+        claimed = 0 if shares[slot] is None else (shares[slot] * step).sum()
+        errors.append(abs(claimed - measured) / (abs(measured) + 1e-7))
+    return max(errors, default=None)
 
 
 def op_by_op(model, feeds):

@@ -10,9 +10,17 @@ from inspector.dialects.table import Family, Operator
 from inspector.errors import UnsupportedError
 from inspector.ir import Array, Node, Shape
 from inspector.loaders.onnx.types import element_type
-from inspector.ops.base import Op
+from inspector.ops.base import Op, as_tuple
+from inspector.ops.flow import Flow, Shares
 
 Binder = Op | Callable[[Node], Op] | None
+
+
+def passed_back(op: Op, flow: Flow, gradient: Array, *inputs: Any) -> Shares:
+    """The backward pass of an op that is one step within another."""
+    result = as_tuple(op.forward(*inputs))[0]
+    wanted = frozenset(slot for slot, each in enumerate(inputs) if each is not None)
+    return op.backward(Flow(flow.site, inputs, [result], [gradient.reshape(result.shape)], wanted))
 
 
 def table(family: Family, roles: str, **rows: tuple[str, Binder]) -> dict[str, Operator]:
@@ -53,6 +61,9 @@ class _ByRank(Op):
 
     def shapes(self, *inputs: Any) -> list[Shape] | None:
         return self.make(len(inputs[self.slot].shape)).shapes(*inputs)
+
+    def backward(self, flow: Flow) -> Shares:
+        return self.make(flow.inputs[self.slot].ndim).backward(flow)
 
     def macs(self, inputs: Any, outputs: Any) -> Any:
         return self.make(len(inputs[self.slot])).macs(inputs, outputs)

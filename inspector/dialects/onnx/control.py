@@ -15,6 +15,11 @@ def _body(node: Node, name: str = "body") -> loops.Body:
     return loops.Body(graph, node.captures[node.subgraphs.index(graph)])
 
 
+def _branch(node: Node) -> Op:
+    first, second = _body(node, "then_branch"), _body(node, "else_branch")
+    return loops.Branch(first.graph, second.graph, (first.captures, second.captures))
+
+
 def _loop(node: Node) -> Op:
     body = _body(node)
     stacked = node.outputs[len(body.own(node.inputs)[2:]) :]
@@ -61,7 +66,7 @@ OPERATORS = {
     "If": _control(
         "condition outer*",
         "Runs one of two graphs, as the condition is true or false.",
-        lambda node: loops.Branch(_body(node, "then_branch"), _body(node, "else_branch")),
+        _branch,
     ),
     "Loop": _control(
         "most_turns condition values*", "Passes values through a graph again and again.", _loop

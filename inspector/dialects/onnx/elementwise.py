@@ -6,7 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from inspector.dialects.onnx.common import Binder, dtype_option, flag, option, refusal, table
+from inspector.dialects.onnx.common import (
+    Binder,
+    dtype_option,
+    flag,
+    option,
+    passed_back,
+    refusal,
+    table,
+)
 from inspector.dialects.table import Family, Operator
 from inspector.ir import Array, Node, Shape
 from inspector.ops import arithmetic, reductions, smooth_activations, unary
@@ -14,6 +22,7 @@ from inspector.ops import plain_functions as plain
 from inspector.ops.arithmetic import AddAll, Binary, BinaryFunction
 from inspector.ops.base import Op
 from inspector.ops.conversion import Bitcast, Cast
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.linear_quantization import narrowed
 from inspector.ops.reductions import CumulativeSum, PositionOfExtreme, Reduce, Reduction
 from inspector.ops.unary import Unary, UnaryFunction
@@ -102,6 +111,10 @@ class _AfterBias(Op):
 
     def forward(self, x: Array, bias: Array) -> Array:
         return self.function.apply(x + bias)
+
+    def backward(self, flow: Flow) -> Shares:
+        back = passed_back(Unary(self.function), flow, flow.dy, flow.x + flow.inputs[1])[0]
+        return {0: back, 1: back}
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [inputs[0].shape]

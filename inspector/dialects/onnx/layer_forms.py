@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from inspector.dialects.onnx.common import passed_back
 from inspector.ir import Array, Node, Shape
 from inspector.ops import softmax
 from inspector.ops.base import Op, widened
 from inspector.ops.batch_statistics import BatchNormalization, moments
 from inspector.ops.convolution import TransposedConvolution
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.moving import with_dim
 from inspector.ops.pool import MaxPool
 from inspector.ops.standardization import Standardization
@@ -104,10 +106,18 @@ class GroupStandardization(SameShape):
     groups: int
     epsilon: float
 
-    def forward(self, x: Array, gain: Array, shift: Array) -> Array:
+    def _grouped(self, x: Array, *parameters: Array) -> list[Array]:
         grouped = x.reshape(len(x), self.groups, x.shape[1] // self.groups, math.prod(x.shape[2:]))
-        parameters = (each.reshape(self.groups, -1, 1) for each in (gain, shift))
-        return Standardization((2, 3), self.epsilon).forward(grouped, *parameters).reshape(x.shape)
+        return [grouped, *(each.reshape(self.groups, -1, 1) for each in parameters)]
+
+    def forward(self, *inputs: Array) -> Array:
+        result = Standardization((2, 3), self.epsilon).forward(*self._grouped(*inputs))
+        return result.reshape(inputs[0].shape)
+
+    def backward(self, flow: Flow) -> Shares:
+        layer = Standardization((2, 3), self.epsilon)
+        shares = passed_back(layer, flow, flow.dy, *self._grouped(*flow.inputs))
+        return {slot: share.reshape(flow.inputs[slot].shape) for slot, share in shares.items()}
 
 
 @dataclass(frozen=True)
@@ -117,10 +127,18 @@ class SkipStandardization(Op):
     layer: StandardizationWithStatistics
     outputs: int
 
-    def forward(self, x: Array, skip: Array, gain: Array, *rest: Array | None) -> Any:
+    def _layer_inputs(self, x: Array, skip: Array, gain: Array, *rest: Array | None) -> Any:
         shift, bias = (*[None] * (not self.layer.centres), *rest, None, None)[:2]
-        total = x + skip if bias is None else x + skip + bias
+        return x + skip if bias is None else x + skip + bias, gain, shift
+
+    def forward(self, *inputs: Any) -> Any:
+        total, gain, shift = self._layer_inputs(*inputs)
         return (*self.layer.forward(total, gain, shift), total)[: self.outputs]
+
+    def backward(self, flow: Flow) -> Shares:
+        inner = passed_back(self.layer, flow, flow.of_result(0), *self._layer_inputs(*flow.inputs))
+        to_sum = inner.pop(0) + (flow.of_result(3) if self.outputs > 3 else 0)
+        return dict.fromkeys(flow.wanted, to_sum) | {at + 1: share for at, share in inner.items()}
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         return [*self.layer.shapes(*inputs), inputs[0].shape][: self.outputs]
@@ -157,9 +175,15 @@ class OverTrailingAxes(SameShape):
     op: Op
     axis: int
 
+    def _rows(self, x: Array) -> Array:
+        return x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
+
     def forward(self, x: Array) -> Array:
-        rows = x.reshape(math.prod(x.shape[: self.axis]), math.prod(x.shape[self.axis :]))
-        return self.op.forward(rows).reshape(x.shape)
+        return self.op.forward(self._rows(x)).reshape(x.shape)
+
+    def backward(self, flow: Flow) -> Shares:
+        shares = passed_back(self.op, flow, flow.dy, self._rows(flow.x))
+        return {at: s if s is None else s.reshape(flow.x.shape) for at, s in shares.items()}
 
 
 @dataclass(frozen=True)
@@ -169,6 +193,14 @@ class DividedByNorm(SameShape):
     axis: int
     power: int
 
-    def forward(self, x: Array) -> Array:
+    def _norm(self, x: Array) -> Array:
         norm = np.linalg.norm(x, self.power, self.axis, keepdims=True)
-        return x / np.where(norm == 0, 1, norm)
+        return np.where(norm == 0, 1, norm)
+
+    def forward(self, x: Array) -> Array:
+        return x / self._norm(x)
+
+    def backward(self, flow: Flow) -> Shares:
+        norm_slope = np.sign(flow.y) * abs(flow.y) ** (self.power - 1)
+        along = (flow.dy * flow.y).sum(self.axis, keepdims=True)
+        return {0: (flow.dy - along * norm_slope) / self._norm(flow.x)}

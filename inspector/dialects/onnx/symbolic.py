@@ -118,10 +118,7 @@ class _Pass:
                 return None
             given[at] = np.full(blank.shape, None)
         named = [at for at, each in enumerate(given) if each is not None and each.dtype == object]
-        sizing = (given[at] for at in op.shape_inputs if at < len(given) and at not in named)
-        if node.op in _CREATORS and any(
-            each is not None and (each > SHORT).any() for each in sizing
-        ):
+        if node.op in _CREATORS and not _gives_little(op, given):
             return None
         if not named:
             return np.asarray(op.forward(*given))
@@ -133,6 +130,13 @@ class _Pass:
         if node.op in _ON_NAMES:
             return _tidy(np.asarray(_ON_NAMES[node.op](*given), object))
         return None
+
+
+def _gives_little(op: Op, given: Sequence[Array | None]) -> bool:
+    """A few numbers can ask for a tensor of any size."""
+    operands = (None if x is None else Known(x.shape, x).operand(x.dtype) for x in given)
+    shapes = op.shapes(*operands)
+    return shapes is not None and math.prod(shapes[0]) <= SHORT
 
 
 def _dims(node: Node, op: Op, operands: Sequence[Any]) -> Sequence[Dims | None]:
@@ -181,7 +185,7 @@ def _equal(x: Any, y: Any) -> bool | None:
     return False if isinstance(x, str) and isinstance(y, int) and y < 0 else None
 
 
-_CREATORS = ("ConstantOfShape", "Range", "Expand", "Tile", "Pad", "OneHot")
+_CREATORS = ("ConstantOfShape", "Range", "Expand", "Tile", "Pad", "OneHot", "Resize")
 _ON_NAMES = {
     "Add": _arithmetic(int.__add__, 0),
     "Sub": _arithmetic(int.__sub__, 0, commutes=False),

@@ -6,6 +6,8 @@ from typing import Any
 
 import onnx
 
+from inspector.loaders.onnx.types import as_text
+
 # The library knows nothing of ONNX Runtime's own ops. For inference alone, each is swapped for a
 # standard op that gives the same type and shape from the inputs in these slots.
 _STAND_INS: dict[str, tuple[str, Any]] = {
@@ -62,7 +64,7 @@ def _graphs(main: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     while pending:
         graph = pending.pop()
         for node in graph.node:
-            op = node.op_type
+            op = as_text(node.op_type)
             if op in ("If", "Loop", "Scan", "SequenceMap"):
                 pending += [each.g for each in node.attribute if each.HasField("g")]
             elif op.endswith("Pool"):

@@ -9,10 +9,11 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Product, Site, reserve, while_unchanged
+from inspector.ops.flow import Flow, Shares
 from inspector.ops.moving import in_range
 from inspector.ops.recurrent.cells import LstmCell, LstmGates, Matrix, RnnCell, Squash
 from inspector.ops.recurrent.gru import GruCell
-from inspector.ops.recurrent.sequence import Cell, State, scan
+from inspector.ops.recurrent.sequence import Cell, State, scan, scan_backward
 
 _OPERANDS = 8
 
@@ -67,6 +68,47 @@ class Directional(Op):
         steps, *states = (np.stack(parts) for parts in zip(*passes, strict=True))
         steps = steps.transpose((2, 1, 0, 3) if self.batch_first else (1, 0, 2, 3))
         return (steps, *(part.transpose(order) for part in states))[: self.outputs]
+
+    def backward(self, flow: Flow) -> Shares:
+        padded: list[Any] = [*flow.inputs, *[None] * _OPERANDS]
+        x, across, recurrent, biases, lengths, *rest = padded
+        order = (1, 0, 2) if self.batch_first else (0, 1, 2)
+        x = x.transpose(order)
+        zeros = np.zeros((len(across), x.shape[1], recurrent.shape[2]), x.dtype)
+        to_steps = flow.of_result(0).transpose((2, 1, 0, 3) if self.batch_first else (1, 0, 2, 3))
+        parts = range(self.state_parts)
+        starts = [zeros if rest[at] is None else rest[at].transpose(order) for at in parts]
+        to_ends = [
+            flow.of_result(at + 1).transpose(order) if at + 1 < self.outputs else zeros
+            for at in parts
+        ]
+        to_x, to_starts = np.zeros_like(x), [zeros.copy() for _ in parts]
+        to_weights = [np.zeros_like(across), np.zeros_like(recurrent)]
+        to_biases = np.zeros((len(across), 2, across.shape[1]), x.dtype)
+        lengths = np.full(x.shape[1], len(x)) if lengths is None else lengths
+        for way, cell in enumerate(self._cells(across, recurrent, biases, rest[2])):
+            for length in set(lengths.tolist()) - {0}:
+                rows = lengths == length
+                start, to_end = (tuple(p[way, rows] for p in each) for each in (starts, to_ends))
+                sequence, gradient = x[:length, rows], to_steps[way][:length, rows]
+                back, to_start, totals = scan_backward(
+                    cell, [sequence], start, self.reversals[way], gradient, to_end
+                )
+                to_x[:length, rows] += back[0]
+                for total, part in zip(to_starts, to_start, strict=True):
+                    total[way, rows] = part
+                for total, name in zip(to_weights, ("input", "recurrent"), strict=True):
+                    total[way] += self.in_file_order(totals[name])
+                for half, name in enumerate(("bias", "recurrent bias")):
+                    merged = name not in totals  # Most cells add the two biases up.
+                    to_biases[way, half] += self.in_file_order(totals["bias" if merged else name])
+        states = (part.transpose(order) for part in to_starts)
+        shares = [to_x.transpose(order), *to_weights, to_biases.reshape(len(across), -1), None]
+        return {at: share for at, share in enumerate([*shares, *states]) if padded[at] is not None}
+
+    def in_file_order(self, gates: Array) -> Array:
+        """Weights or biases whose first axis has the gates as the cell stacks them."""
+        return gates
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         first, second, _ = inputs[0].shape
@@ -134,6 +176,9 @@ class DirectionalLstm(Directional):
     """Its gates are stacked as input, output, forget, candidate."""
 
     state_parts = 2
+
+    def in_file_order(self, gates: Array) -> Array:
+        return gates.reshape(4, -1)[[0, 3, 1, 2]].reshape(gates.shape)
 
     def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
         across, recurrent, bias, recurrent_bias = (

@@ -51,7 +51,10 @@ class Flow:
 
 
 def no_backward() -> UnsupportedError:
-    return UnsupportedError("there is no backward pass for it")
+    return UnsupportedError(
+        "there is no backward pass for it. To stop short of it, name later tensors in wrt=, "
+        "or in training freeze the nodes before it"
+    )
 
 
 def summed_to(gradient: Array, shape: Shape) -> Array:

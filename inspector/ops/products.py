@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_letters
 from typing import Any
 
 import numpy as np
@@ -77,12 +78,36 @@ class Einsum(Op):
             operands = tuple(operand.astype(working, copy=False) for operand in operands)
         return np.asarray(np.einsum(self.equation, *operands, optimize=True), dtype)
 
+    def backward(self, flow: Flow) -> Shares:
+        """An operand's gradient is another such product: of the result's and the other operands."""
+        given, result = self._terms()
+        unused = [letter for letter in ascii_letters if letter not in self.equation]
+        arrays, shares = [*flow.inputs, flow.dy], {}
+        terms = [
+            term.replace(".", "".join(unused[: array.ndim - len(term) + 1][::-1]))
+            for term, array in zip([*given, result], arrays, strict=True)
+        ]
+        for slot in flow.wanted:
+            if len(set(terms[slot])) == len(terms[slot]):  # A diagonal has no such form.
+                # Ones in the operand's place keep the axes that only it has.
+                factors = [np.ones_like(x) if at == slot else x for at, x in enumerate(arrays)]
+                shares[slot] = np.einsum(
+                    f"{','.join(terms)}->{terms[slot]}", *factors, optimize=True
+                )
+        return shares
+
+    def _terms(self) -> tuple[list[str], str]:
+        """Those of the operands and of the result, with one dot for an ellipsis."""
+        given, arrow, result = self.equation.replace(" ", "").replace("...", ".").partition("->")
+        single = sorted(letter for letter in given if letter.isalpha() and given.count(letter) == 1)
+        return given.split(","), result if arrow else "." + "".join(single)
+
     def _measure(self, shapes: Sequence[Shape]) -> tuple[Shape, int]:
         """The result's shape, and how many products are summed for each of its elements."""
-        given, arrow, result = self.equation.replace(" ", "").replace("...", ".").partition("->")
+        given, result = self._terms()
         sizes: dict[str, int] = {}
         batch: Shape = ()
-        for term, shape in zip(given.split(","), shapes, strict=True):
+        for term, shape in zip(given, shapes, strict=True):
             head, dots, tail = term.partition(".")
             rest = len(shape) - len(tail)
             if rest < len(head) or (rest > len(head) and not dots):
@@ -90,8 +115,6 @@ class Einsum(Op):
             batch = np.broadcast_shapes(batch, shape[len(head) : rest])
             for letter, dim in zip(head + tail, shape[: len(head)] + shape[rest:], strict=True):
                 (sizes[letter],) = np.broadcast_shapes(sizes.get(letter, 1), dim)
-        if not arrow:
-            result = "." + "".join(sorted(letter for letter in sizes if given.count(letter) == 1))
         dims = sum((batch if letter == "." else (sizes[letter],) for letter in result), ())
         summed = math.prod(dim for letter, dim in sizes.items() if letter not in result)
         return dims, summed * (1 if "." in result else math.prod(batch))

@@ -33,6 +33,7 @@ class Directional(Op):
     outputs: int = 1
 
     state_parts: ClassVar[int] = 1
+    learns_scalars = True
 
     def cell(self, squashes: Sequence[Squash], *weights: Array) -> Cell:
         """From one direction's weights, recurrent weights, two biases and peepholes."""
@@ -85,6 +86,7 @@ class Directional(Op):
         to_x, to_starts = np.zeros_like(x), [zeros.copy() for _ in parts]
         to_weights = [np.zeros_like(across), np.zeros_like(recurrent)]
         to_biases = np.zeros((len(across), 2, across.shape[1]), x.dtype)
+        to_peepholes = np.zeros((len(across), 4, recurrent.shape[2]), x.dtype)
         lengths = np.full(x.shape[1], len(x)) if lengths is None else lengths
         for way, cell in enumerate(self._cells(across, recurrent, biases, rest[2])):
             for length in set(lengths.tolist()) - {0}:
@@ -99,12 +101,15 @@ class Directional(Op):
                     total[way, rows] = part
                 for total, name in zip(to_weights, ("input", "recurrent"), strict=True):
                     total[way] += self.in_file_order(totals[name])
+                to_peepholes[way] += totals["peepholes"]
                 for half, name in enumerate(("bias", "recurrent bias")):
                     merged = name not in totals  # Most cells add the two biases up.
                     to_biases[way, half] += self.in_file_order(totals["bias" if merged else name])
         states = (part.transpose(order) for part in to_starts)
         shares = [to_x.transpose(order), *to_weights, to_biases.reshape(len(across), -1), None]
-        return {at: share for at, share in enumerate([*shares, *states]) if padded[at] is not None}
+        peepholes = to_peepholes[:, [0, 3, 1]].reshape(len(across), -1)
+        found = dict(enumerate([*shares, *states])) | {7: peepholes}
+        return {at: share for at, share in found.items() if padded[at] is not None}
 
     def in_file_order(self, gates: Array) -> Array:
         """Weights or biases whose first axis has the gates as the cell stacks them."""

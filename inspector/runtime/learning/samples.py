@@ -103,7 +103,7 @@ def labels_by_output(
 def _output(entry: Signature, key: Any) -> Tensor:
     if isinstance(key, Tensor):
         key = next((at for at, own in enumerate(entry.outputs) if own.key == key.key), key.label)
-    return entry.outputs[key]
+    return entry.outputs[key if isinstance(key, int) else str(key)]
 
 
 def _numbers(tensor: Tensor, value: Any) -> Array:

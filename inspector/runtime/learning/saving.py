@@ -20,17 +20,14 @@ class _Trained(Storage):
     loaded: Storage
 
 
-@dataclass(frozen=True, eq=False)
 class _Patched:
     """The bytes that a model was read from, with the trained weights in their places."""
 
-    loaded: Origin
-    patches: Mapping[int, Array]
-    elsewhere: list[Array]
-    """Trained weights that have no place in those bytes."""
-
-    def __getattr__(self, name: str) -> object:
-        return getattr(vars(self).get("loaded"), name)
+    def __init__(self, old: Origin, patches: Mapping[int, Array], elsewhere: list[Array]) -> None:
+        """`elsewhere` are trained weights that have no place in those bytes."""
+        self.name, self.path, self.size = old.name, old.path, old.size
+        self.loaded: Origin = old.loaded if isinstance(old, _Patched) else old
+        self.patches, self.elsewhere = patches, elsewhere
 
     def read(self, offset: int, size: int) -> memoryview:
         content = memoryview(bytearray(self.loaded.read(offset, size)))
@@ -42,7 +39,7 @@ class _Patched:
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
-        for part in _chunks(self):  # type: ignore[arg-type]
+        for part in _chunks(self):
             digest.update(part)
         for values in self.elsewhere:
             digest.update(_bytes(values))
@@ -83,10 +80,8 @@ def with_weights(model: Model, values: Mapping[Tensor, Array]) -> Model:
             patches[storage.place[1]] = storage.array
         elif isinstance(storage, _Trained):
             elsewhere.append(storage.array)
-    loaded = model.origin.loaded if isinstance(model.origin, _Patched) else model.origin
-    origin: Origin = _Patched(loaded, patches, elsewhere)  # type: ignore[assignment]
     notes = [note for note in model.notes if not (values and "seeded initial values" in note)]
-    return replace(trained, origin=origin, notes=tuple(notes))
+    return replace(trained, origin=_Patched(model.origin, patches, elsewhere), notes=tuple(notes))
 
 
 def _obstacle(tensor: Tensor, storage: Storage) -> str:
@@ -105,9 +100,13 @@ def save(model: Model, path: PathLike) -> Path:
     target, own = Path(path).expanduser(), model.origin.path
     if model.format == "nntrainer":
         parts = _weight_file(model, target)
-    else:
+    elif model.format in ("tflite", "circle"):
         _require_faithful(model)
         parts = _chunks(model.origin)
+    else:
+        raise UnsupportedError(
+            f"TFLite, Circle and nntrainer models can be saved; {model.name} is {model.format}."
+        )
     named = {s.place[0] for t, s in _constants(model) if s.place and s.place[0] and t.graph}
     others = [own.parent / name for name in named] if own else []
     with atomic_output(target, protect=[own, *others]) as file:

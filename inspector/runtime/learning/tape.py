@@ -4,7 +4,7 @@ Gradients belong to arrays, not to tensors, and are keyed by the array's id. So 
 has its own, and they cross into a called graph along with the arrays.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -34,7 +34,7 @@ class Use(NamedTuple):
 
 class TrainingMode(NamedTuple):
     random: np.random.Generator
-    measuring: Container[Node]
+    measuring: Collection[Node]
     """The nodes that go by the batch's statistics rather than the stored ones."""
 
 

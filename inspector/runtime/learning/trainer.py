@@ -46,11 +46,11 @@ class Trainer:
         try:
             loss, gradients, statistics = self._gradients(state, chosen)
         except RunError as error:
-            if state.steps or self.samples.size or isinstance(error, UnsupportedError):
+            whole = self.samples.size is None and not self.mode.measuring
+            if state.steps or not whole or isinstance(error, UnsupportedError):
                 raise
             # Some files leave the batch open on the input, and fix it in a reshape.
             self.samples = replace(self.samples, size=1)
-            self.mode = self.mode._replace(measuring=())
             return self.step(state, chosen, rate)
         if not gradients:
             raise RunError("The loss depends on none of the weights that may train.")

@@ -10,9 +10,12 @@ import numpy as np
 from inspector.errors import RunError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Context, Op, Operand
+from inspector.ops.conversion import Cast
 from inspector.ops.embedding import EmbeddingLookup
 from inspector.ops.flow import Flow, Shares
+from inspector.ops.join import Stack, Unstack
 from inspector.ops.marks import Marks
+from inspector.ops.reshape import Reshape
 from inspector.ops.resize import ResizeLinear, ResizeNearest
 from inspector.ops.worksheet import Worksheet
 
@@ -77,14 +80,20 @@ class CallForEachSample(Op):
     """The shape of one sample of each output."""
 
     uses_context = True
+    hands_on = True
 
     def forward(self, context: Context, *batches: Array) -> tuple[Array, ...]:
-        outputs = tuple(np.empty((len(batches[0]), *shape), np.float32) for shape in self.gives)
-        for at, sample in enumerate(zip(*batches, strict=True)):
-            results = context.call(self.graph, list(map(np.reshape, sample, self.takes)))
-            for output, result in zip(outputs, results, strict=True):
-                output[at] = result.reshape(output.shape[1:])
-        return outputs
+        def reshaped(arrays: Sequence[Array], shapes: Sequence[Shape]) -> list[Array]:
+            pairs = zip(arrays, shapes, strict=True)
+            return [context.apply(Reshape(shape), array)[0] for array, shape in pairs]
+
+        columns = [context.apply(Unstack(0, len(batch)), batch) for batch in batches]
+        rows = [
+            reshaped(context.call(self.graph, reshaped(sample, self.takes)), self.gives)
+            for sample in zip(*columns, strict=True)
+        ]
+        stacks = [context.apply(Stack(0), *parts)[0] for parts in zip(*rows, strict=True)]
+        return tuple(context.apply(Cast(batches[0].dtype), stack)[0] for stack in stacks)
 
     def shapes(self, *inputs: Operand | None) -> list[Shape]:
         given: Sequence[Shape] = [operand.shape for operand in inputs if operand]

@@ -128,6 +128,9 @@ class Context(Protocol):
     def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
         """Run another graph of the model."""
 
+    def apply(self, op: "Op", *inputs: Array) -> tuple[Array, ...]:
+        """Run a plain op as a part of this one, so that gradients can follow."""
+
     def count_iteration(self) -> None:
         """Call on each turn of a loop, so that an endless one is stopped."""
 
@@ -142,7 +145,7 @@ class Op:
     uses_context: ClassVar[bool] = False
     """If set, the kernel's first argument is the run's Context, and it is never folded."""
     hands_on: ClassVar[bool] = False
-    """If set, it only passes whole arrays between graphs, so gradients follow those arrays."""
+    """If set, only the context makes its arrays, so gradients need no rule to follow them."""
     keeps_order: ClassVar[bool] = False
     """If set, its result has the real numbers of its first input, in the same order."""
     rounds: ClassVar[bool] = False
@@ -168,7 +171,7 @@ class Op:
         """Slots that training measures instead of learning."""
         return ()
 
-    def in_training(self, random: np.random.Generator, measures: bool) -> "Op":
+    def in_training(self, random: "np.random.Generator", measures: bool) -> "Op":
         """The op for one training pass. One that `measures` also returns its new statistics."""
         return self
 
@@ -204,6 +207,10 @@ class Op:
     def macs(self, inputs: Sequence[Shape | None], outputs: Sequence[Shape]) -> list[Product]:
         """The multiply-accumulates, as a sum of products. Only ops with dot products have any."""
         return []
+
+    def packed_values(self, slot: int) -> int | None:
+        """How many weights an operand holds, if the op itself unpacks several from each element."""
+        return None
 
     def arguments(self, node: Node) -> dict[str, str]:
         """Summary entries that take more than copying an attribute, such as `pads(t,b,l,r)`."""

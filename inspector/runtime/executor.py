@@ -13,7 +13,7 @@ from inspector.errors import InspectorError, LimitError, ModelError, RunError, U
 from inspector.ir import Array, Model, Node, Tensor, read_only
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.limits import limits
-from inspector.ops.base import Arithmetic, reserve
+from inspector.ops.base import Arithmetic, Op, as_tuple, reserve
 from inspector.runtime import pipelines
 from inspector.runtime.plan import Plan, Step, plan_for
 
@@ -85,6 +85,9 @@ class Execution:
     def count_iteration(self) -> None:
         self._iterations += 1
         limits.enforce("loop_iterations", self._iterations, "Loop iterations in one run")
+
+    def apply(self, op: Op, *inputs: Array) -> tuple[Array, ...]:
+        return as_tuple(op.forward(*inputs))
 
     def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
         limits.enforce("nesting", len(self._callers), "Depth of graphs that call graphs")

@@ -7,7 +7,7 @@ import pytest
 
 import inspector
 from inspector import Input, InputError, NotFoundError, UnsupportedError, build
-from tests.nntrainer.described import load
+from tests.nntrainer.described import ini, load
 from tests.onnx.test_models import IDS, minilm
 from tests.support import tflite_builder as tflite
 from tests.support.onnx_models import opened, parsed
@@ -113,6 +113,21 @@ def test_minilm(models):
 def test_nntrainer_layers_that_no_golden_trains(keys):
     model = load("model batch_size=2", f"it {keys}" + " input_shape=2:3:4" * ("shape" not in keys))
     assert check_model(model, noise(model), each=True)
+
+
+def test_a_tflite_backbone_passes_gradients_and_stays_frozen(tmp_path):
+    build(Input(3).dense(4).activate("tanh")).save(tmp_path / "base.tflite")
+    layers = "a fully_connected unit=3 input_shape=2", "base backbone=base.tflite"
+    (path := tmp_path / "net.ini").write_text(ini("model batch_size=2 loss=mse", *layers))
+    model = inspector.load(path)
+    assert check_model(model, noise(model), each=True) == 5
+    data, settings = (noise(model), np.zeros((2, 4))), {"optimizer": "sgd", "learning_rate": 0.1}
+    trained = model.train(*data, **settings).model
+    assert trained.save(tmp_path / "net.bin").stat().st_size == 4 * 9
+    with pytest.raises(InputError, match="model's own"):
+        trained.save(tmp_path / "base.tflite")
+    with pytest.raises(UnsupportedError, match="backbone"):
+        model.train(*data, trainable="base", **settings).model.save(tmp_path / "net.bin")
 
 
 def test_an_embedding_has_a_gradient_and_its_ids_have_none():
@@ -224,7 +239,10 @@ def test_nothing_passes_a_value_that_saturated():
 
 
 def test_onnx_quantization_between_floats():
-    text = "g (float[3] x) => (float[3] y) { q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z) }"
+    text = """g (float[3] x) => (float[3] y) {
+        q = QuantizeLinear(x, s, z)
+        y = DequantizeLinear(q, s, z)
+    }"""
     model, x = opened(parsed(text, s=np.float32(0.1), z=np.int8(5))), [-20, 1, 20]
     with pytest.raises(UnsupportedError, match=r"\(DequantizeLinear\).*integers"):
         model.gradients(x)

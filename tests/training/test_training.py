@@ -120,6 +120,12 @@ def test_a_seed_repeats_and_the_loaded_model_never_changes():
     assert "SGD" in repr(runs[0]) and "<polyline" in runs[0]._repr_html_()
 
 
+def test_the_trained_model_is_a_model_of_its_own():
+    trained = NET.train(X, Y, steps=1, frozen="first", **SGD).model
+    assert set(NET.tensors).isdisjoint(trained.tensors)
+    assert "0 added, 0 removed, 1 changed" in repr(inspector.diff(NET, trained))
+
+
 def test_frozen_nodes():
     for settings in {"frozen": "first"}, {"trainable": [1]}:
         trained = NET.train(X, Y, steps=1, **SGD, **settings).model

@@ -66,7 +66,7 @@ def _as_loaded(storage: Storage) -> Storage:
 def with_weights(model: Model, values: Mapping[Tensor, Array]) -> Model:
     def changed(tensor: Tensor) -> Tensor:
         if tensor not in values or tensor.storage is None:
-            return tensor
+            return replace(tensor)  # Analyses of two models tell their tensors apart by identity.
         old = _as_loaded(tensor.storage)
         if values[tensor].tobytes() == old.array.tobytes():
             return replace(tensor, storage=old)
@@ -140,6 +140,8 @@ def _weight_file(model: Model, target: Path) -> Iterator[bytes | memoryview]:
     """nntrainer's `.bin`: the main graph's weights, back to back."""
     places = {}
     for tensor, storage in _constants(model):
+        if tensor.graph and isinstance(storage, _Trained):
+            raise UnsupportedError(f"A .bin file has no place for a backbone's {tensor.label!r}.")
         if not tensor.graph:
             if storage.place is None:
                 raise UnsupportedError(f"It is not known where {tensor.label!r} goes in the file.")

@@ -69,6 +69,12 @@ class Tape(Execution):
     def call(self, graph: int, inputs: Sequence[Array]) -> list[Array]:
         return super().call(graph, self._handed_on(inputs) if self._callers else inputs)
 
+    def apply(self, op: Op, *inputs: Array) -> tuple[Array, ...]:
+        results = tuple(result.view() for result in super().apply(op, *inputs))
+        step = Step(self._callers[-1], op, (), pure=True, constant=False)
+        self._record(Use(op, step, inputs, results), any(map(self.is_active, inputs)))
+        return results
+
     def _handed_on(self, arrays: Sequence[Array]) -> list[Array]:
         views = [array.view() for array in arrays]
         for array, view in zip(arrays, views, strict=True):

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+"""What an op's formulas raise for a node with missing or ill-shaped operands."""
+
 
 class InspectorError(Exception):
     """Base of every error raised for a bad model or input."""

@@ -99,3 +99,12 @@ def test_names_stay_text():
     for summary in (model.summary(), model.summary(0)):
         assert "\x1b" not in str(summary)
         assert "<img" not in summary._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("options", "text"), [({}, "not set"), ({"quantized_bias_type": "INT32"}, "INT32")]
+)
+def test_a_bias_type_that_the_file_leaves_out_is_not_called_float(options, text):
+    operands = [T((1, 4)), const(np.ones((3, 4), np.float32))]
+    content = single("FULLY_CONNECTED", operands, T((1, 3)), "FullyConnectedOptions", **options)
+    assert inspector.load(content).summary(0).args["quantized_bias_type"] == text

@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.amounts import bytes_text, counted, listed
 from inspector.analysis.calls import callees_first, entry_label
+from inspector.analysis.parameters import parameters_in, weight_tensors
 from inspector.analysis.showable import Showable
-from inspector.analysis.sizes import MALFORMED, Sizes, sizes_of, storage_key, stored_bytes
+from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
 from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
 from inspector.display.result import Record, Section
-from inspector.ir import Model, Node, Tensor
+from inspector.errors import MALFORMED
+from inspector.ir import Model, Node
 from inspector.ir.model import NodeRef
 from inspector.ops import control
 from inspector.ops.base import Op
@@ -184,18 +186,14 @@ def name_scopes(nodes: Iterable[Node]) -> dict[str, list[Node]]:
         path[depth - 1 : depth] == scoped[0][depth - 1 : depth] for path in scoped
     ):
         depth += 1
+    # A layer whose parts are named after it, as in `hidden/activation`, goes with them.
+    names = {"/".join(path[:depth]) for path in scoped}
     scopes: dict[str, list[Node]] = {}
     for node, path in paths.items():
-        scopes.setdefault("/".join(path[:depth]) or "(no scope)", []).append(node)
+        own = node.name if node.name in names else "(no scope)"
+        scopes.setdefault("/".join(path[:depth]) or own, []).append(node)
     # Scopes of a node or two each would only repeat the table of nodes.
     return scopes if 1 < len(scopes) <= len(paths) / 2 else {}
-
-
-def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
-    """By slot, the stored weights that a node uses, as they are or through a decoder."""
-    weights = weights_of(model)
-    stored = ((slot, t and weights.stored(t)) for slot, t in enumerate(node.inputs))
-    return {slot: tensor for slot, tensor in stored if tensor is not None}
 
 
 def _count(model: Model) -> Cost:
@@ -228,20 +226,11 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
         if (key := storage_key(tensor)) not in seen:
             seen.add(key)
             weight_bytes += stored_bytes(tensor)
-            steers = node in weights.decoders or (op is not None and slot in op.shape_inputs)
-            if not steers and _holds_real_numbers(node.inputs[slot] or tensor, op):
-                parameters += tensor.size or 0
+            parameters += parameters_in(model, node, op, slot, tensor)
     results = [sizes.nbytes(tensor) for tensor in node.outputs]
     output_bytes = None if None in results else sum(filter(None, results))
     macs, formula = _macs(dialect_of(model), sizes, node, op)
     return NodeCost(node, macs, formula, parameters, weight_bytes, output_bytes, 0, macs is None)
-
-
-def _holds_real_numbers(tensor: Tensor, op: Op | None) -> bool:
-    """With no scale, wide integers are shapes and indices, and an unknown op's may be anything."""
-    kind = tensor.dtype.kind
-    narrow = op is not None and kind in "iu" and tensor.bits <= 16
-    return tensor.quantization is not None or kind in "fcV" or narrow
 
 
 def _own_op(model: Model, node: Node) -> Op | None:
@@ -251,7 +240,8 @@ def _own_op(model: Model, node: Node) -> Op | None:
 
 def _macs(dialect: Dialect, sizes: Sizes, node: Node, op: Op | None) -> tuple[int | None, str]:
     if op is None:
-        may_multiply = dialect.operator(node).family in _MAY_MULTIPLY
+        is_source = dialect.knows(node) and not node.inputs
+        may_multiply = not is_source and dialect.operator(node).family in _MAY_MULTIPLY
         return (None, "unknown: there is no formula for this op") if may_multiply else (0, "")
     if type(op).macs is Op.macs:
         return 0, ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from inspector.analysis.calls import callees_first, used_tensors
+from inspector.analysis.calls import callees_first
 from inspector.analysis.sizes import sizes_of
 from inspector.dialects.weights import weights_of
 from inspector.ir import Graph, Model, Node, Tensor
@@ -69,6 +69,7 @@ def live_bytes(model: Model) -> tuple[dict[Node, int], dict[int, int]]:
     A node that calls graphs is given the largest of their peaks on top of its own graph's tensors.
     """
     sizes, weights = sizes_of(model), weights_of(model)
+    borrowed = set(_outer_values(model))
     live: dict[Node, int] = {}
     peaks: dict[int, int] = {}
     for graph in callees_first(model):
@@ -78,11 +79,11 @@ def live_bytes(model: Model) -> tuple[dict[Node, int], dict[int, int]]:
         for step, node in enumerate(graph.nodes, 1):
             for tensor in node.outputs:
                 first.setdefault(tensor, step)
-            last.update(dict.fromkeys((*used_tensors(model, node), *node.outputs), step))
+            last.update(dict.fromkeys((*filter(None, node.inputs), *node.outputs), step))
         last.update(dict.fromkeys(graph.outputs, count))
         changes = [0] * (count + 2)
         for tensor, step in first.items():
-            if not tensor.is_variable and weights.stored(tensor) is None:
+            if not tensor.is_variable and tensor not in borrowed and weights.stored(tensor) is None:
                 size = sizes.nbytes(tensor) or 0
                 changes[step] += size
                 changes[last[tensor] + 1] -= size
@@ -91,3 +92,11 @@ def live_bytes(model: Model) -> tuple[dict[Node, int], dict[int, int]]:
             live[node] = size + max((peaks.get(at, 0) for at in node.subgraphs), default=0)
         peaks[graph.index] = max([before, *(live[node] for node in graph.nodes)])
     return live, peaks
+
+
+def _outer_values(model: Model) -> Iterator[Tensor]:
+    """The inputs of called graphs that are not copies: their bytes count in the caller."""
+    for node in (node for graph in model.graphs for node in graph.nodes):
+        for index, slots in zip(node.subgraphs, node.captures, strict=False):
+            inputs = list(model.graphs[index].inputs)
+            yield from inputs[len(inputs) - len(slots) :]

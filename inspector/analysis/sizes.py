@@ -8,11 +8,8 @@ from dataclasses import replace
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import infer_shapes
 from inspector.dialects.weights import weights_of
-from inspector.errors import InspectorError
+from inspector.errors import MALFORMED, InspectorError
 from inspector.ir import Graph, Model, Named, Node, Shape, Tensor
-
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
-"""What an op's formulas raise for a node with missing or ill-shaped operands."""
 
 
 class Sizes:

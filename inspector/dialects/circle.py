@@ -123,4 +123,5 @@ DIALECT = _CircleDialect(
     "Circle",
     {**tflite.DIALECT.operators, **{("", op): entry for op, entry in _OWN.items()}},
     {**tflite.DIALECT.labels, **_ADJOINTS},
+    tflite.DIALECT.unset,
 )

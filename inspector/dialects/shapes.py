@@ -10,7 +10,7 @@ from functools import cache, partial
 import numpy as np
 
 from inspector.dialects import dialect_of
-from inspector.errors import InputError, InspectorError, ModelError, UnsupportedError
+from inspector.errors import MALFORMED, InputError, InspectorError, ModelError, UnsupportedError
 from inspector.ir import Array, Dim, Graph, Model, Named, Shape, Tensor
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.ops.base import Arithmetic, Op, Operand, Site, as_tuple
@@ -44,7 +44,7 @@ def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> d
                 shapes = op.shapes(*operands)
         except UnsupportedError:
             continue
-        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+        except MALFORMED as error:
             dims = [operand and operand.shape for operand in operands]
             raise ModelError(f"{node.label} cannot take the shapes {dims}: {error}") from error
         if shapes is not None:
@@ -69,7 +69,7 @@ def _small_values(
 
     small = all(math.prod(shape) <= _SHAPE_LIKE for shape in shapes)
     if small and not op.uses_context and all(map(available, operands)):
-        with suppress(InspectorError, ValueError, LookupError), np.errstate(all="ignore"):
+        with suppress(InspectorError, *MALFORMED), np.errstate(all="ignore"):
             results = as_tuple(op.prepare(site)(*map(value, operands)))
             types = (None if t.type_name == UNKNOWN_TYPE else t.dtype for t in site.node.outputs)
             return [np.asarray(*pair).view for pair in zip(results, types, strict=False)]

@@ -33,21 +33,28 @@ class Operator:
 
     family: Family
     roles: str
-    """What each input is, separated by spaces. A last one ending in `*` takes all the rest."""
+    """What each input is, separated by spaces. A last one ending in `*` takes all the rest.
+
+    One that ends in `scale` or `zero_point` only encodes another, and holds no parameters.
+    """
     about: str
     """One plain sentence on what the op does."""
     bind: Op | Callable[[Node], Op] | None = None
     """The op, or how to make it from a node; None if it is described but cannot be run."""
     decodes_constant: bool = False
     """On a constant it only changes the encoding, so its result counts as that weight."""
+    form: Callable[[Node], "Operator | None"] | None = None
+    """Gives the entry to use instead, for a node whose options change what its operands are."""
 
-    def role_names(self, count: int) -> list[str]:
+    def role(self, slot: int) -> str:
         roles = self.roles.split()
         rest = roles.pop()[:-1] if roles and roles[-1].endswith("*") else None
-        extra = range(len(roles), count)
-        return roles[:count] + [
-            f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]" for slot in extra
-        ]
+        if slot < len(roles):
+            return roles[slot]
+        return f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]"
+
+    def role_names(self, count: int) -> list[str]:
+        return [self.role(slot) for slot in range(count)]
 
 
 _UNKNOWN = Operator(Family.OTHER, "", "An op that the format's own definition does not cover.")
@@ -60,6 +67,8 @@ class Dialect:
     """By (domain, op)."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """The common summary label for an attribute. An op's own `arguments` win over these."""
+    unset: Mapping[str, str] = field(default_factory=dict)
+    """By attribute, the value that only says that the file does not set it."""
     complete: Callable[[Model], Model] = lambda model: model
     """Adds to a freshly read model what its file leaves to the ops, such as dims."""
     refine: Callable[[Model], Model] = lambda model: model
@@ -74,7 +83,7 @@ class Dialect:
 
     def operator(self, node: Node) -> Operator:
         if listed := self.operators.get((node.domain, node.op)):
-            return listed
+            return (listed.form and listed.form(node)) or listed
         defined = len(node.subgraphs) > len(node.captures)
         return self.function if self.function and defined else _UNKNOWN
 

@@ -114,7 +114,8 @@ def _arguments(dialect: Dialect, node: Node) -> dict[str, str]:
         if label not in covered:
             # Parts of one label, such as the two strides, are joined only by a bound op.
             is_part = label in _LEADING_LABELS[:3]
-            arguments[name if is_part else label] = format_value(value)
+            is_unset = isinstance(value, str) and value == dialect.unset.get(name)
+            arguments[name if is_part else label] = "not set" if is_unset else format_value(value)
     rank = {label: at for at, label in enumerate(_LEADING_LABELS)}
     return dict(sorted(arguments.items(), key=lambda item: rank.get(_stem(item[0]), len(rank))))
 

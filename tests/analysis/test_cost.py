@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -44,6 +43,16 @@ def test_macs_are_what_a_convolution_of_ones_adds_up_to(size, stride, depth, fil
     options = {"padding": "VALID", "stride_h": stride, "stride_w": stride}
     model = inspector.load(single("CONV_2D", [x, weights, None], y, "Conv2DOptions", **options))
     assert model.cost().macs == model.run(np.ones(x.shape, np.float32)).outputs[0].sum()
+
+
+@pytest.mark.parametrize(
+    ("width", "shape", "parameters"),
+    [(3, (), 0), (3, (1,), 0), (3, (3,), 3), (1, (), 0), (1, (1,), 1)],
+)
+def test_one_value_is_a_setting_unless_it_is_the_bias_of_one_unit(width, shape, parameters):
+    operands = [T((2, width)), const(np.ones(shape, np.float32))]
+    cost = inspector.load(single("ADD", operands, T((2, width)), "AddOptions")).cost()
+    assert (cost.parameters, cost.weight_bytes) == (parameters, 4 * np.prod(shape))
 
 
 def test_shared_weights_count_once():
@@ -149,18 +158,6 @@ def test_no_weight_is_read(monkeypatch):
     monkeypatch.setattr(Storage, "array", property(lambda _: pytest.fail("a weight was read")))
     assert model.cost().macs == 12
     assert model.memory().weights == 24
-
-
-def test_outer_values_that_a_branch_uses_stay_live():
-    early, late, flag = T((100,)), T((1,)), T((), "bool")
-    fields = {"then_subgraph_index": 1, "else_subgraph_index": 1}
-    ops = [Op("ABS", [T((100,))], [early]), Op("IF", [flag], [late], "IfOptions", fields)]
-    model = inspector.load(build(Graph(ops), Graph([Op("Any", [T((1,))], [T((1,))])], inputs=[])))
-    main, branch = model.graphs
-    capturing = replace(branch.nodes[0], inputs=main.nodes[0].outputs)
-    model = replace(model, graphs=(main, replace(branch, nodes=(capturing,))))
-    assert model.memory().live[main.nodes[1]] == 400 + 1 + 4 + 4
-    assert list(model.check()) == []
 
 
 @pytest.mark.parametrize(

@@ -364,3 +364,10 @@ def test_public_models_read_as_litert_reads_them(models):
                 if tensor.data is not None and tensor.dtype.kind in "iuf" and not other.sparsity:
                     stored = theirs.buffers[other.buffer].data
                     assert stored is None or stored.tobytes().startswith(tensor.data.tobytes())
+
+
+@pytest.mark.parametrize("code", ["FULLY_CONNECTED", "BATCH_MATMUL", "GATHER", "TRANSPOSE"])
+def test_fixing_shapes_names_a_node_that_lacks_an_operand(code):
+    content = single(code, [T((1, 4), signature=(-1, 4)), None], T((1, 4), signature=(-1, 4)))
+    with pytest.raises(inspector.ModelError, match=rf"node 0 \({code}\) cannot take the shapes"):
+        inspector.load(content, shapes=(2, 4))

@@ -100,7 +100,7 @@ def test_quantized_digits(tmp_path, form, expected, per_channel):
 
     model = inspector.load(path)
     trace, real = model.run(feeds), DIGITS.run(feeds)
-    assert model.cost().macs == DIGITS.cost().macs
+    assert (model.cost().macs, model.cost().parameters) == (487_216, 7_330)
     assert all(tensor.has_rank for tensor in model.tensors)
     for tensor in (node.outputs[0] for node in model.nodes if trace[node].ndim):
         at = np.unravel_index(trace[tensor].argmax(), trace[tensor].shape)

@@ -208,6 +208,8 @@ def test_basic_lstm(quantized, rng, variable):
     outputs = [byte(units), short(units, 2**-11), byte(joined), short(4 * units, 2**-12)]
     content = single("LSTM", inputs, outputs, "LSTMOptions", kernel_type=1, **layer.options("TANH"))
     assert_matches(content, arithmetics=LITERT, runs=3)
+    roles = ["input", "output_state", "weights", "bias", "cell_state"]
+    assert list(inspector.load(content).summary(0).operands) == roles
 
 
 @pytest.mark.parametrize("form", FLOAT_FORMS)

@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from inspector.analysis.amounts import counted, listed
-from inspector.analysis.calls import used_tensors
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
-from inspector.analysis.sizes import MALFORMED, dims_text, is_open, sizes_of
+from inspector.analysis.sizes import dims_text, is_open, sizes_of
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import accepts_shape
-from inspector.errors import InspectorError, ModelError
+from inspector.errors import MALFORMED, InspectorError, ModelError
 from inspector.ir import Model, Node, Tensor
 from inspector.ops.base import Operand
 
@@ -26,7 +25,7 @@ def unused_findings(model: Model) -> Iterator[Finding]:
         ]
         used = set(pending)
         while pending:
-            for tensor in used_tensors(model, pending.pop()):
+            for tensor in filter(None, pending.pop().inputs):
                 producer = graph.producer(tensor)
                 if producer and producer not in used:
                     used.add(producer)

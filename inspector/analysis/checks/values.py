@@ -7,11 +7,12 @@ import numpy as np
 
 from inspector.analysis.amounts import counted, listed
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
-from inspector.analysis.cost import cost_of, weight_tensors
-from inspector.analysis.sizes import MALFORMED, storage_key
+from inspector.analysis.cost import cost_of
+from inspector.analysis.parameters import weight_tensors
+from inspector.analysis.sizes import storage_key
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
-from inspector.errors import InspectorError, ModelError
+from inspector.errors import MALFORMED, InspectorError, ModelError
 from inspector.ir import Array, Model, Node, Tensor
 from inspector.ops.activation import Activation
 from inspector.ops.convolution import Convolution

@@ -9,5 +9,6 @@ DIALECT = Dialect(
     "nntrainer",
     {**tflite.DIALECT.operators, **{("", op): entry for op, entry in OPERATORS.items()}},
     labels={**tflite.DIALECT.labels, "kernel_size": "filter", "pool_size": "filter"},
+    unset=tflite.DIALECT.unset,
     complete=complete,
 )

@@ -97,6 +97,9 @@ class _PackedProduct(Op):
     def macs(self, inputs: Any, outputs: Any) -> list[Product]:
         return [{"outputs": math.prod(outputs[0]), "depth": self.depth}]
 
+    def packed_values(self, slot: int) -> int | None:
+        return self.units * self.depth if slot == 1 else None
+
 
 class _QuantizingMatrix:
     """A cell's weights, inputs × gates. All the rows that they meet at once share one scale."""

@@ -21,4 +21,6 @@ DIALECT = Dialect(
     | dict.fromkeys(("filter_height", "filter_width"), "filter")
     | dict.fromkeys(("stride_d", "stride_h", "stride_w"), "stride")
     | dict.fromkeys(("dilation_d_factor", "dilation_h_factor", "dilation_w_factor"), "dilation"),
+    # The schema's default is code 0, which as a type is FLOAT32.
+    unset={"quantized_bias_type": "FLOAT32"},
 )

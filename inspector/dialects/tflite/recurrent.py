@@ -118,8 +118,6 @@ def _bidirectional_rnn(node: Node) -> Op:
 
 
 def _lstm(node: Node) -> Op:
-    if node.attributes.get("kernel_type") == "BASIC":
-        return BasicLstm(all(tensor and tensor.is_variable for tensor in node.inputs[1::3]))
     kind = LstmOperands if node.outputs[0].dtype == np.float32 else IntegerLstmOperands
     return _one_way(node, replace(_lstm_cell(node, 1, 18, kind), norm=_present(node, 20, 4)))
 
@@ -132,6 +130,14 @@ def _bidirectional_lstm(node: Node) -> Op:
         raise UnsupportedError("LiteRT overruns the state of a batch-major batch that it merges")
     return _both_ways(node, forward, backward, 39 if _present(node, 39) else 0)
 
+
+_ONE_STEP = "Takes one step of a memory whose gates choose what to forget, store and show."
+_BASIC_LSTM = Operator(
+    Family.RECURRENT,
+    "input output_state weights bias cell_state",
+    _ONE_STEP,
+    lambda node: BasicLstm(all(tensor and tensor.is_variable for tensor in node.inputs[1::3])),
+)
 
 OPERATORS = {
     "RNN": Operator(
@@ -152,8 +158,9 @@ OPERATORS = {
     "LSTM": Operator(
         Family.RECURRENT,
         _LSTM_ROLES,
-        "Takes one step of a memory whose gates choose what to forget, store and show.",
+        _ONE_STEP,
         _lstm,
+        form=lambda node: _BASIC_LSTM if node.attributes.get("kernel_type") == "BASIC" else None,
     ),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": Operator(
         Family.RECURRENT,

@@ -1,0 +1,57 @@
+"""Which of a node's constants are learned numbers, and how many each holds."""
+
+from inspector.dialects import Family, dialect_of
+from inspector.dialects.weights import weights_of
+from inspector.ir import Model, Node, Tensor
+from inspector.ops.base import Op
+
+_ENCODING_ROLES = ("scale", "scales", "zero_point", "zero_points")
+_LAYERS = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT}
+
+
+def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
+    """By slot, the stored weights that a node uses, as they are or through a decoder."""
+    weights = weights_of(model)
+    stored = ((slot, t and weights.stored(t)) for slot, t in enumerate(node.inputs))
+    return {slot: tensor for slot, tensor in stored if tensor is not None}
+
+
+def parameters_in(model: Model, node: Node, op: Op | None, slot: int, stored: Tensor) -> int:
+    """None are in shapes, indices, quantization scales, or settings such as a clamp's bounds."""
+    operator = dialect_of(model).operator(node)
+    role, is_layer = operator.role(slot), operator.family in _LAYERS
+    steers = node in weights_of(model).decoders or (op is not None and slot in op.shape_inputs)
+    if steers or role.endswith(_ENCODING_ROLES) or _works_on_scales(model, node):
+        return 0
+    if stored.size == 1 and not is_layer and _is_setting(node, op, stored):
+        return 0
+    if not (is_layer and role == "bias") and not _holds_reals(node.inputs[slot] or stored, op):
+        return 0
+    return (op and op.packed_values(slot)) or stored.size or 0
+
+
+def _works_on_scales(model: Model, node: Node) -> bool:
+    """Whether all that it takes, besides constants, is a scale that a quantizer has measured."""
+    graph = model.graphs[node.graph]
+
+    def is_measured(tensor: Tensor) -> bool:
+        maker = graph.producer(tensor)
+        if maker is None or tensor is maker.outputs[0]:
+            return False
+        return dialect_of(model).operator(maker).family is Family.QUANTIZATION
+
+    varying = [tensor for tensor in node.inputs if tensor is not None and not tensor.is_constant]
+    return bool(varying) and all(map(is_measured, varying))
+
+
+def _is_setting(node: Node, op: Op | None, scalar: Tensor) -> bool:
+    """One value is a weight where it is as wide as the result: the bias of a single unit."""
+    one_wide = scalar.shape and any(tensor.shape[-1:] == (1,) for tensor in node.outputs)
+    return not one_wide and not (op is not None and op.learns_scalars)
+
+
+def _holds_reals(tensor: Tensor, op: Op | None) -> bool:
+    """With no scale, wide integers are shapes and indices, and an unknown op's may be anything."""
+    kind = tensor.dtype.kind
+    narrow = op is not None and kind in "iu" and tensor.bits <= 16
+    return tensor.quantization is not None or kind in "fcV" or narrow

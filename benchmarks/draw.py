@@ -2,21 +2,26 @@
 
     python benchmarks/draw.py [MODEL...]
 
-Without models, it takes those in $INSPECTOR_MODELS/tflite/real and generated graphs. Python is warm
-and the browser's tab is open. The widget runs in real JupyterLab, timed from running its cell; the
-report is timed from `load`, through writing the file, to its first picture; Netron from
-`netron.start`. Each figure is the least of several tries, taken in turns.
+A model is a path, or the start of a name in the table, such as `kokoro` or `vww`. Without any, it
+takes those in $INSPECTOR_MODELS/tflite/real, three from Hugging Face, and generated graphs.
+
+Python is warm and the browser's tab is open. The widget runs in real JupyterLab, timed from running
+its cell; the report is timed from `load`, through writing the file, to its first picture; Netron
+from `netron.start`. Each figure is the least of several tries, taken in turns.
 """
 
 import argparse
 import logging
 import os
+import shutil
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import netron
+from huggingface_hub import hf_hub_download
 
 import inspector
 
@@ -28,6 +33,12 @@ from tests.support.graphs import KINDS, generated  # noqa: E402
 
 NETRON_DRAWN = "body.default .graph-node"
 NETRON_SECONDS = 60
+SAMPLE = ROOT / "samples/data/digits_int8.tflite"
+ON_HUB = {
+    "minilm": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
 # Each try starts with no layout remembered.
 FORGET = """
 from inspector.view import layout, ordering
@@ -133,6 +144,28 @@ def write_generated(folder, kind, nodes, named):
     return path
 
 
+def from_hub(folder, name):
+    """The cache holds links to files without an ending, and Netron needs a real file with one."""
+    return Path(shutil.copy(hf_hub_download(*ON_HUB[name]), folder / f"{name}.onnx"))
+
+
+def chosen_paths(wanted, folder):
+    public = Path(os.environ.get("INSPECTOR_MODELS", folder), "tflite/real")
+    known = {path.stem: path.resolve for path in [SAMPLE, *sorted(public.glob("*.tflite"))]}
+    known |= {name: partial(from_hub, folder, name) for name in ON_HUB}
+    for nodes in (2_000, 5_000):
+        known[f"residual_{nodes}"] = partial(write_generated, folder, "residual", nodes, True)
+    paths = []
+    for text in wanted or [""]:
+        if Path(text).is_file():
+            paths.append(Path(text).resolve())
+        elif named := [get() for name, get in known.items() if name.startswith(text)]:
+            paths += named
+        else:
+            sys.exit(f"{text!r} is not a file, nor one of: {', '.join(known)}.")
+    return paths
+
+
 def beside_netron(browser, notebook, paths, folder, tries):
     print("| Model | Nodes | Netron, s | Widget, s | Sooner | Report, s | Sooner |")
     print("|---|--:|--:|--:|--:|--:|--:|")
@@ -169,7 +202,7 @@ def scaling(browser, notebook, folder, tries):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("models", nargs="*")
     parser.add_argument("--tries", type=int, default=3)
     parser.add_argument("--only", choices=["netron", "scaling"], help="just one of the tables")
     options = parser.parse_args()
@@ -180,17 +213,12 @@ def main():
         support.chromium() as browser,
     ):
         notebook = jupyter.open(browser.new_page(viewport=support.VIEWPORT), [""])
-        sample = ROOT / "samples/data/digits_int8.tflite"
-        time_netron(browser, sample)
-        time_widget(notebook, sample)
-        time_report(browser, sample, folder)
-        # Netron reads a file, not a link to one.
-        paths = [path.resolve() for path in options.models]
+        paths = [] if options.only == "scaling" else chosen_paths(options.models, folder)
+        for sample in (SAMPLE, *SAMPLE.parent.glob("*.onnx")):
+            time_netron(browser, sample)
+            time_widget(notebook, sample)
+            time_report(browser, sample, folder)
         if options.only != "scaling":
-            if not paths:
-                public = Path(os.environ.get("INSPECTOR_MODELS", name), "tflite/real")
-                paths = [sample, *(path.resolve() for path in sorted(public.glob("*.tflite")))]
-                paths += [write_generated(folder, "residual", n, True) for n in (2_000, 5_000)]
             beside_netron(browser, notebook, paths, folder, options.tries)
         if options.only != "netron" and not options.models:
             scaling(browser, notebook, folder, options.tries)

@@ -1,8 +1,11 @@
 """Puts the report's page together."""
 
 import base64
+import gc
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -27,6 +30,19 @@ _CONTENTS_BYTES = 4000
 """Set aside for the list of what the report holds."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large graph makes millions of small objects, which the collector would go over and over."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def render_report(
     view: View,
     settings: Mapping[str, Any],
@@ -39,6 +55,9 @@ def render_report(
 ) -> str:
     """`settings` are the explorer's first ones, named as the widget's traits are."""
     model, constants = view.model, settings["constants"]
+    hashing = ThreadPoolExecutor(1)  # A large file is hashed while the rest is worked out.
+    digest = hashing.submit(model.origin.sha256)
+    hashing.shutdown(wait=False)
     context = {
         "title": title or model.name,
         "name": model.name,
@@ -48,7 +67,6 @@ def render_report(
         "answer": answer_of(view),
         "chapters": chapters_of(view),
         "version": __version__,
-        "hash": model.origin.sha256(),
         "arithmetic": _arithmetic(view),
         "settings": dict(settings),
         "picture": preview(model, "TB"),
@@ -56,7 +74,7 @@ def render_report(
         "first": pack_replies(view, ["overview"], ["scene", 0, constants]),
     }
     catalog = pack_replies(view, ["catalog"], ["extras"])
-    bare = _template().render(context, packs={"catalog": catalog}, contents="")
+    bare = _template().render(context, packs={"catalog": catalog}, contents="", hash="")
     needed = len(bare.encode()) + _CONTENTS_BYTES
     if needed > max_bytes:
         raise LimitError(
@@ -67,7 +85,7 @@ def render_report(
     payload.fill(constants, weight_values, explain)
     contents = plain_html(_contents(view, payload, weight_values, max_bytes))
     packs = {"catalog": catalog, **payload.packs}
-    return _template().render(context, packs=packs, contents=contents)
+    return _template().render(context, packs=packs, contents=contents, hash=digest.result())
 
 
 def _arithmetic(view: View) -> str:
@@ -102,8 +120,9 @@ def _contents(view: View, payload: Payload, weight_values: bool, max_bytes: int)
         if holding.held < holding.wanted
     ]
     if not payload.has_fields:
-        lines.append("Receptive fields of a graph this large are held only with a run.")
-    lines += [f"Could not be read: {problem[:200]}" for problem in payload.problems[:3]]
+        lines.append("No receptive fields: for a graph of this size, they come with a run.")
+    problems = sorted(set(payload.problems))
+    lines += [f"Could not be read: {problem[:200]}" for problem in problems[:3]]
     return Section(
         "What this report holds", lines, fields | {"size budget": format_bytes(max_bytes)}
     )

@@ -3,6 +3,7 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from inspector.dialects.weights import weights_of
@@ -11,15 +12,19 @@ from inspector.ir import Node, Tensor
 from inspector.view.explanations import suggestions
 from inspector.view.extras import made_of_weights
 from inspector.view.numbering import numbering_of
-from inspector.view.outline import FLAT_NODES, outline_of
+from inspector.view.outline import outline_of
 from inspector.view.replies import Query, pack, pack_entry, query_key, reply
 from inspector.view.saliency import salient_inputs
-from inspector.view.topics import offers
+from inspector.view.topics import offers, without_folder
 from inspector.view.view import GRADIENT, Source, View
 
 EXPLAINED = "tensors with explanations"
 _PACK_BYTES = 400_000
 """Before compression. The page inflates a whole pack to get one reply."""
+_HEAVY = 8_000_000
+"""Weights. With fewer, threads would only take turns."""
+_THREADS = 2
+_FEW_NODES = 20
 _PACK_OVERHEAD = 80
 _KEY_OVERHEAD = 8
 """What a key costs in the directory, once compressed."""
@@ -52,7 +57,8 @@ class Payload:
         self.add("tabs of answers", [[["topic", title]] for title in offers(view)])
         self.add("graph views", [[["scene", g.index, constants]] for g in groups[1:]])
         self.add("statistics of traced tensors", self._statistics(traced))
-        self.add("statistics of weights", self._statistics(weights))
+        heavy = sum(tensor.size or 0 for tensor in weights) > _HEAVY
+        self.add("statistics of weights", self._statistics(weights), threaded=heavy)
         number_of = numbering_of(model).tensor
         derived = list(view.gradients or ())
         self.add("saliency maps", [[["saliency", number_of(t)]] for t in salient_inputs(view)])
@@ -72,8 +78,10 @@ class Payload:
 
     @property
     def has_fields(self) -> bool:
-        """They take a pass over every tensor, which a large graph's reader would wait for."""
-        return self._view.trace is not None or len(self._view.model.nodes) <= FLAT_NODES
+        """They take a pass over every tensor, which would double the time to write a report."""
+        return (
+            self._view.trace is not None or len(numbering_of(self._view.model).nodes) <= _FEW_NODES
+        )
 
     def _add_explanations(self, traced: list[Tensor]) -> None:
         """The chosen elements, then one for each node."""
@@ -119,10 +127,14 @@ class Payload:
         self.add(f"values of {what}", first)
         self.add(f"further pages of large {what}", later)
 
-    def add(self, what: str, items: list[list[Query]]) -> None:
+    def add(self, what: str, items: list[list[Query]], threaded: bool = False) -> None:
         """Each item is a few queries that are of use only together."""
         held = 0
-        for batch in self._batches(items):
+        answers: Iterable[dict[str, str]] = map(self._entries, items)
+        if threaded:  # NumPy lets go of the interpreter while it goes through large arrays.
+            with ThreadPoolExecutor(_THREADS) as pool:
+                answers = pool.map(self._entries, items)
+        for batch in self._batches(answers):
             taken = self._take(batch)
             held += taken
             if taken < len(batch):
@@ -130,15 +142,17 @@ class Payload:
         if items:
             self.holdings.append(Holding(what, held, len(items)))
 
-    def _batches(self, items: list[list[Query]]) -> Iterator[list[dict[str, str]]]:
+    def _entries(self, queries: list[Query]) -> dict[str, str]:
+        try:
+            return {query_key(q): pack_entry(q, reply(self._view, q)) for q in queries}
+        except InspectorError as error:
+            self.problems.append(without_folder(self._view.model, str(error)))
+            return {}
+
+    def _batches(self, answers: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
         batch: list[dict[str, str]] = []
         size = 0
-        for queries in items:
-            try:
-                entries = {query_key(q): pack_entry(q, reply(self._view, q)) for q in queries}
-            except InspectorError as error:
-                self.problems.append(str(error))
-                continue
+        for entries in filter(None, answers):
             batch.append(entries)
             size += sum(map(len, entries.values()))
             if size >= _PACK_BYTES:

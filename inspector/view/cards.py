@@ -1,5 +1,6 @@
 """What each box of the graph says."""
 
+import re
 from collections import Counter
 from typing import NotRequired, TypedDict
 
@@ -9,7 +10,7 @@ from inspector.ir import Model, Node, Tensor
 from inspector.summary import NodeSummary, summarize_node
 from inspector.summary.node import structural_values
 from inspector.view.layout import Size
-from inspector.view.outline import Group, graph_label
+from inspector.view.outline import Group, graph_label, is_scope
 
 # Hues from Okabe and Ito's and Paul Tol's palettes, which stay apart under colour blindness.
 COLOURS = {
@@ -65,6 +66,8 @@ def size_of(card: Card, attached: bool) -> Size:
         return _WIDTH + 40, height + 4
     # Wide enough for the op's name beside its badge, within reason.
     needed = 17 * len(card["title"]) // 2 + 7 * len(card.get("badge", "")) + 30
+    if card["kind"] in ("input", "output") and rows:  # Named dims are long.
+        needed = max(needed, 13 * len("".join(card["rows"][0])) // 2 + 28)
     return min(max(_WIDTH, needed), _WIDTH + 140), height
 
 
@@ -111,12 +114,29 @@ def group_card(model: Model, group: Group) -> Card:
     ops = Counter(node.op for node in group.nodes)
     families = Counter(dialect.operator(node).family.value for node in group.nodes)
     rows = [("nodes", f"{len(group.nodes):,}")]
-    rows += [(op, f"{count:,}") for op, count in ops.most_common(2)]
+    rows += _parts(group) or [(op, f"{count:,}") for op, count in ops.most_common(2)]
     card = Card(kind="group", id=group.index, opens=group.index, title=group.label, rows=rows)
     card["mix"] = families.most_common()
     if group.repeats > 1:
         card["badge"] = f"×{group.repeats}"
     return card
+
+
+def _parts(group: Group) -> list[tuple[str, str]]:
+    """The largest scopes inside a group, in running order. Numbered siblings share a row."""
+    parts: dict[str, list[Group]] = {}
+    for member in group.members:
+        if isinstance(member, Group) and is_scope(member):
+            parts.setdefault(re.sub(r"[._]?\d+$", "", member.label) or member.label, []).append(
+                member
+            )
+    sizes = Counter({stem: sum(len(g.nodes) for g in alike) for stem, alike in parts.items()})
+    largest = dict(sizes.most_common(_MOST_ROWS))
+    return [
+        (f"{stem} ×{len(alike)}" if alike[1:] else alike[0].label, f"{largest[stem]:,}")
+        for stem, alike in parts.items()
+        if stem in largest
+    ]
 
 
 def tensor_card(kind: str, title: str, tensor: Tensor, number: int) -> Card:

@@ -13,6 +13,8 @@ LANE = 0
 """The width of a vertex that only carries an edge past a rank."""
 
 _SMALL_PIECE = 24
+_USUAL_PIECE = 250
+"""Larger pieces take longer for each edge, and cross no fewer."""
 _LARGEST_PIECE = 700
 """In edges. At this size `dot` needs a fraction of a second, however tangled they are."""
 _SETTINGS = (
@@ -50,7 +52,7 @@ def _pieces(ranks: Sequence[list[int]], loads: Sequence[int]) -> Iterator[tuple[
     while True:
         last, load = first, len(ranks[first])
         while last + 1 < len(ranks):
-            if last > first and load + loads[last + 1] > _LARGEST_PIECE:
+            if last > first and load + loads[last + 1] > _USUAL_PIECE:
                 later_half = range(last, (first + last) // 2, -1)
                 last = min(later_half, key=lambda at: len(ranks[at]))
                 break

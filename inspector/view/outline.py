@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise, takewhile
 
 from inspector.dialects.weights import weights_of
 from inspector.ir import Graph, Model, Node
 
 FLAT_NODES = 500
-"""A graph of up to this many cards opens whole."""
+"""A graph of up to this many nodes opens whole."""
 _GROUP_NODES = 120
 _SIBLINGS = 25
+_LONG_RUN = 12
+_LONG_RUN_AT_TOP = 5
 _SMALLEST_SCOPE = 3
 _DEEPEST_SCOPE = 12
 
@@ -69,8 +72,11 @@ class Outline:
                     self.folded[node] = self.folded.get(user, user)
         nodes = [node for node in graph.nodes if node not in self.folded]
         root = Group(graph_label(model, graph), graph.index, nodes, list(nodes))
-        if len(nodes) > FLAT_NODES:
-            root.members = _Divider(graph).by_scope(nodes, 0)
+        if len(graph.nodes) > FLAT_NODES:
+            members = _Divider(graph).by_scope(nodes, 0)
+            # Where folding alone has made it small enough, only the author's scopes are worth it.
+            if len(nodes) > FLAT_NODES or any(is_scope(member) for member in members):
+                root.members = members
         return root
 
     def trail(self, group: Group) -> list[Group]:
@@ -99,10 +105,22 @@ def name_parts(name: str) -> list[str]:
     return first.strip("/").split("/" if "/" in first else ".", _DEEPEST_SCOPE)
 
 
+def _scopes(nodes: Sequence[Node]) -> list[list[str]]:
+    """A node that an exporter added without a scope gets the one that its neighbours share."""
+    scopes = [name_parts(node.name)[:-1] for node in nodes]
+    stated = [at for at, node in enumerate(nodes) if scopes[at] or node.name.startswith("/")]
+    for before, after in pairwise(stated):
+        if after > before + 1:
+            pairs = zip(scopes[before], scopes[after], strict=False)
+            shared = [part for part, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+            scopes[before + 1 : after] = [shared] * (after - before - 1)
+    return scopes
+
+
 class _Divider:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._scopes = [name_parts(node.name)[:-1] for node in graph.nodes]
+        self._scopes = _scopes(graph.nodes)
 
     def by_scope(self, nodes: list[Node], depth: int) -> list[Member]:
         if len(nodes) <= _GROUP_NODES:
@@ -112,7 +130,18 @@ class _Divider:
         patterns = Counter(group.pattern for group in groups)
         for group in groups:
             group.repeats = patterns[group.pattern]
+        if 2 * sum(len(group.nodes) for group in groups) > len(nodes):
+            members = self._with_runs_closed(members, _LONG_RUN if depth else _LONG_RUN_AT_TOP)
+            groups = [member for member in members if isinstance(member, Group)]
         return self._stretches(members, 2 * _SIBLINGS if 2 * len(groups) > len(members) else None)
+
+    def _with_runs_closed(self, members: list[Member], long: int) -> list[Member]:
+        """Long runs of loose nodes would push the scopes, and so the structure, out of sight."""
+        closed: list[Member] = []
+        for is_loose, neighbours in groupby(members, lambda member: isinstance(member, Node)):
+            run = list(neighbours)
+            closed += [self._stretch(run, None)] if is_loose and len(run) >= long else run
+        return closed
 
     def _scope_members(self, nodes: list[Node], depth: int) -> list[Member]:
         scopes: dict[str | None, list[Node]] = {}
@@ -164,6 +193,10 @@ class _Divider:
                 changes[min(ends) + 1] += 1
                 changes[max(ends) + 1] -= 1
         return list(accumulate(changes))
+
+
+def is_scope(member: Member) -> bool:
+    return isinstance(member, Group) and member.pattern is not None
 
 
 def nodes_of(member: Member) -> list[Node]:

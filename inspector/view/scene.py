@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from inspector.ir import Model, Node, Tensor
@@ -13,6 +14,7 @@ from inspector.view.cards import (
     summary_of,
     tensor_card,
 )
+from inspector.view.labels import staggered
 from inspector.view.layout import Layout, lay_out
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import Group, Member, nodes_of, outline_of
@@ -47,6 +49,7 @@ class Scene:
     def copy(self) -> "Scene":
         scene = copy.copy(self)
         scene.cards, scene._carried = list(self.cards), dict(self._carried)
+        vars(scene).pop("links", None)
         return scene
 
     def card_of(self, node: Node) -> int | None:
@@ -74,7 +77,7 @@ class Scene:
                 scene._unfold(member)
         return scene
 
-    @property
+    @cached_property
     def links(self) -> list[Link]:
         links, said = [], set()
         for (source, target), tensors in self._carried.items():
@@ -95,7 +98,8 @@ class Scene:
     def layouts(self) -> dict[str, Layout]:
         first = self._first_constant
         sizes = tuple(size_of(card, at >= first) for at, card in enumerate(self.cards))
-        return lay_out(sizes, tuple(self._carried), len(sizes) - first)
+        layouts = lay_out(sizes, tuple(self._carried), len(sizes) - first)
+        return layouts | {"TB": staggered(layouts["TB"], [link.label for link in self.links])}
 
     def _add(self, card: Card) -> int:
         self.cards.append(card)

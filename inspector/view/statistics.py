@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array, Tensor
+from inspector.ir import Array, Quantization, Tensor
 from inspector.ir.quantization import integer_range
 
 _BINS = 64
+_FEW = 8
 _CHUNK = 1 << 16
 
 Chunk = tuple[Array, Array | None]
@@ -21,13 +23,23 @@ def describe(tensor: Tensor, value: Array) -> dict[str, Any]:
     """`stored` describes the values as they are; `real`, if quantized, what they stand for."""
     if value.dtype.kind in "OSUc" or not value.size:
         return {}
+    if tensor.quantization is None and value.size <= _FEW:
+        return _describe_few(value.dtype, value.tobytes())
+    return _describe_both(tensor.quantization, value)
+
+
+@lru_cache(maxsize=256)  # Exporters repeat the same few axes and shapes thousands of times.
+def _describe_few(dtype: np.dtype[Any], content: bytes) -> dict[str, Any]:
+    return _describe_both(None, np.frombuffer(content, dtype))
+
+
+def _describe_both(quantization: Quantization | None, value: Array) -> dict[str, Any]:
     whole = value.dtype.kind == "b" or "int" in value.dtype.name
     counted = _counted(value)
 
     def stored() -> Iterable[Chunk]:
         return counted or ((_exact(part), None) for (part,) in _parts(value))
 
-    quantization = tensor.quantization
     if quantization is None or not whole:
         return {"stored": _describe(stored, 1.0 if whole else None, None)}
     low, high = integer_range(value.dtype)
@@ -80,7 +92,7 @@ def _describe(
     """`step` is the distance between possible values; bins hold a whole number of them."""
     count = skipped = 0
     low, high, total = math.inf, -math.inf, 0.0
-    for values, counts, left_out in _finite(chunks()):
+    for values, counts, left_out in _finite(chunks(), True):
         skipped += left_out
         if values.size:
             low, high = min(low, float(values.min())), max(high, float(values.max()))
@@ -99,7 +111,7 @@ def _describe(
         start, width, bins = start - step / 2, together * step, -(-levels // together)
     mean, squares, zeros, histogram = total / count, 0.0, 0, np.zeros(bins)
     with np.errstate(all="ignore"):
-        for values, counts, _ in _finite(chunks()):
+        for values, counts, _ in _finite(chunks(), skipped > 0):
             wide = values.astype(np.float64)
             slots = np.bincount(((wide - start) / width).astype(np.uint8), counts, bins)
             histogram += slots[:bins]
@@ -122,11 +134,10 @@ def _describe(
     }
 
 
-def _finite(chunks: Iterable[Chunk]) -> Iterator[tuple[Array, Array | None, int]]:
+def _finite(chunks: Iterable[Chunk], in_doubt: bool) -> Iterator[tuple[Array, Array | None, int]]:
     for values, counts in chunks:
         values = values.ravel()
-        keep = np.isfinite(values)
-        if keep.all():
+        if not in_doubt or (keep := np.isfinite(values)).all():
             yield values, counts, 0
         elif counts is None:
             yield values[keep], None, int(np.count_nonzero(~keep))

@@ -12,7 +12,7 @@ import sys
 sys.path.insert(0, {str(Path(__file__).parents[2])!r})
 import numpy as np, inspector
 from inspector.display.result import Section
-from tests.support import graphs
+from tests.support import graphs, reports
 digits = inspector.sample("digits_int8")
 run = digits.run(digits.example_inputs[0])
 """

@@ -22,6 +22,31 @@ def test_a_link_opens_at_a_node_and_weights_show_only_statistics(page, report):
     expect(details.locator("canvas")).to_have_count(0)
 
 
+def test_it_opens_with_the_answer_and_prints_a_picture_in_place_of_the_explorer(page, tmp_path):
+    findings = inspector.sample("digits_int8").check(max_macs=1)
+    page.goto(findings.report(tmp_path / "r.html", tab="").as_uri())
+    expect(page.locator("#answer")).to_contain_text("487,216 MACs")
+    expect(page.locator(DRAWN)).to_be_in_viewport(ratio=1)
+    page.locator("#answer").get_by_role("link", name="node 2").click()
+    expect(page.locator(".gi-card[aria-current]")).to_have_attribute("data-node", "2")
+    expect(page.locator("#picture")).to_be_hidden()
+    page.emulate_media(media="print")
+    expect(page.locator("#picture svg")).to_be_visible()
+    expect(page.locator(DRAWN)).to_be_hidden()
+
+
+def test_an_operand_that_it_does_not_explain_offers_one_that_it_does(page, tmp_path):
+    model = inspector.sample("digits_int8")
+    trace = model.run(model.example_inputs[0])
+    page.goto(model.report(tmp_path / "r.html", trace=trace, selected=2).as_uri())
+    explanation = page.locator('[data-panel="explanation"]')
+    page.get_by_role("button", name="Explain [").click()
+    explanation.locator("[data-index]").first.click()
+    expect(explanation).to_contain_text("only a few elements")
+    explanation.get_by_role("button", name="Explain [").click()
+    expect(explanation).to_contain_text("MAX_POOL_2D")
+
+
 def test_it_follows_the_system_theme(page, report):
     page.goto(report)
     expect(page.locator(DRAWN)).to_have_attribute("data-theme", "light")
@@ -34,6 +59,7 @@ def test_it_reads_with_scripts_off(browser, report, tmp_path):
     page.goto(report)
     expect(page.locator("svg text", has_text="MAX_POOL_2D")).to_be_visible()
     expect(page.locator("main")).to_contain_text("filter(h,w): 2,2")
+    expect(page.get_by_label("Tensor lifetimes and offsets")).to_be_attached()
     page.goto(inspector.load(with_hostile_names()).report(tmp_path / "names.html").as_uri())
     expect(page.locator("main")).to_contain_text("</script><img")
     expect(page.locator("img")).to_have_count(0)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import inspector
-from tests.support.graphs import HOSTILE
+from tests.support.graphs import HOSTILE, generated
 
 
 def node(explorer, index):
@@ -210,10 +210,101 @@ def test_branches_and_signatures(show):
     expect(node(explorer, 0)).to_contain_text("IF")
 
 
+def test_a_composite_opens(show):
+    explorer = show("inspector.load(reports.with_composite())")
+    node(explorer, 0).dblclick()
+    expect(explorer.locator(".gi-crumb")).to_have_text(["model", "body"])
+    expect(node(explorer, 0)).to_have_text("TANH")
+
+
+def test_cost_memory_and_checks(show):
+    settings = "budget='12KiB', findings=digits.check(max_macs=1), node_notes={1: 'Halves it.'}"
+    explorer = show("digits", settings)
+    button(explorer, "Cost").click()
+    expect(explorer.locator(".gi-legend")).to_contain_text("MACs")
+    explorer.get_by_role("gridcell", name="225,792").click()
+    expect(selected(explorer)).to_have_attribute("data-node", "2")
+    for text in ("3,136 outputs × 9 filter cells × 8 depth", "receptive field8×8"):
+        expect(details(explorer)).to_contain_text(text)
+
+    button(explorer, "Memory").click()
+    expect(explorer.locator('[data-panel="Memory"]')).to_contain_text("budget 12.0 KiB")
+    expect(explorer.locator(".gi-written")).to_have_attribute("data-made-by", "2")
+    expect(explorer.locator(".gi-read")).to_have_attribute("data-made-by", "1")
+    explorer.locator('.gi-chart [data-made-by="1"]').click()
+    expect(selected(explorer)).to_have_attribute("data-node", "1")
+    expect(details(explorer)).to_contain_text("Halves it.")
+
+    button(explorer, "Checks").click()
+    explorer.get_by_role("gridcell", name="max-macs").click()
+    expect(details(explorer)).to_contain_text("over the limit")
+    expect(explorer.locator(".gi-tag")).to_have_text("error")
+
+
+def test_a_groups_cost_is_the_sum_of_its_nodes(show):
+    total = inspector.load(generated("residual", 600)).cost().total(range(120)).macs
+    explorer = show("inspector.load(graphs.generated('residual', 600))", "overlay='MACs'")
+    expect(explorer.locator(".gi-tag").first).to_have_text(f"{total:,}")
+    explorer.locator("[data-group]").first.click()
+    expect(details(explorer)).to_contain_text(f"MACs{total:,}")
+
+
+def test_a_comparison_and_a_diff(show):
+    faulty = "inspector.sample('digits_int8_faulty')"
+    samples = "digits.example_inputs[:4]"
+    compared = f"inspector.compare(inspector.sample('digits_float'), {faulty}, {samples})"
+    explorer = show(faulty, f"comparison={compared}")
+    expect(selected(explorer)).to_have_attribute("data-node", "2")
+    expect(explorer.locator('[data-panel="Comparison"]')).to_contain_text("Largest own error")
+    expect(details(explorer)).to_contain_text("own SQNR")
+    expect(explorer.locator(".gi-tag").nth(1)).to_have_text("exact")
+
+    old, new = "reports.chain('ABS', 'NEG', 'EXP')", "reports.chain('ABS', 'EXP', 'LOG')"
+    explorer = show(new, f"diff=inspector.diff({old}, {new})")
+    expect(explorer.locator(".gi-tag")).to_have_text("added")
+    expect(explorer.locator(".gi-lost")).to_have_count(2)
+    explorer.locator(".gi-removed").click()
+    expect(details(explorer)).to_contain_text(re.compile("NEG.*Was node 1"))
+
+
+def test_explaining_an_element_and_going_back(show):
+    model = inspector.sample("digits_int8")
+    trace = model.run(model.example_inputs[0])
+    later = trace.explain(model.nodes[2], (0, 0, 1, 0))
+    earlier = trace.explain(later.operands[0])
+    chosen = [(each.tensor.index, each.index) for each in (later, earlier)]
+    explorer = show("digits", f"trace=run, selected=2, explain={chosen}")
+    explanation = explorer.locator('[data-panel="explanation"]')
+    explorer.get_by_label("Values").locator("td").nth(1).click()
+    expect(explanation).to_contain_text(re.compile(rf"\[0,\s0,\s1,\s0\].*{later.verdict}"))
+    expect(explanation.get_by_role("img", name=str(later.receptive_field))).to_be_visible()
+    explanation.locator("[data-index]").first.click()
+    expect(explanation).to_contain_text("MAX_POOL_2D")
+    expect(selected(explorer)).to_have_attribute("data-node", "1")
+    button(explanation, "Back to the later element").click()
+    expect(selected(explorer)).to_have_attribute("data-node", "2")
+    button(explanation, "Close the explanation").click()
+    expect(explanation).to_have_count(0)
+
+
+def test_gradients(show):
+    model = inspector.sample("digits_float")
+    expected = model.gradients(model.example_inputs[0])[model.nodes[9]][0, 0]
+    source = "inspector.sample('digits_float')"
+    explorer = show(source, f"gradients={source}.gradients({source}.example_inputs[0])")
+    expect(explorer.get_by_alt_text("Saliency map")).to_be_visible()
+    expect(explorer.locator(".gi-legend")).to_contain_text("gradient")
+    node(explorer, 9).click()
+    readout = explorer.locator('[data-panel="gradient"] output b')
+    assert np.float32(readout.inner_text()) == expected
+
+
 def test_hostile_names_stay_text(show):
     explorer = show("inspector.load(graphs.with_hostile_names())", "selected=0")
     button(explorer, "Node table").click()
     for place in (node(explorer, 0), details(explorer), explorer.get_by_role("grid")):
         expect(place).to_contain_text(HOSTILE.partition("\0")[0])
+    button(explorer, "Memory").click()
+    expect(explorer.locator(".gi-chart")).to_contain_text("</script><img")
     assert explorer.page.locator('img[src="x"]').count() == 0
     assert explorer.page.evaluate("window.attacked") is None

@@ -1,21 +1,17 @@
 """Reports and pictures as files, from Python and from the command line."""
 
-import base64
 import json
-import re
 import shutil
-import zlib
 from xml.etree import ElementTree
 
 import numpy as np
 import pygraphviz
 import pytest
 from PIL import Image
-from typer.testing import CliRunner
 
 import inspector
-from inspector.cli import app
 from tests.support import graphs
+from tests.support.reports import command, replies_in
 from tests.support.tflite_builder import Graph, Op, T, build, const
 
 
@@ -24,19 +20,8 @@ def digits():
     return inspector.sample("digits_int8")
 
 
-def replies_in(path):
-    packs = dict(re.findall(r'id="pack-(\w+)">([^<]*)<', path.read_text()))
-    del packs["directory"]
-    inflated = (json.loads(zlib.decompress(base64.b64decode(text))) for text in packs.values())
-    return {tuple(json.loads(key)): reply for pack in inflated for key, reply in pack.items()}
-
-
 def tensors_with(kind, path):
     return {query[1] for query in replies_in(path) if query[0] == kind}
-
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).stdout
 
 
 def test_by_default_a_report_holds_no_values_and_no_paths(digits, tmp_path):

@@ -2,12 +2,15 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
+import numpy as np
 import pytest
 
 import inspector
-from inspector.ir import TrainingInfo
+from inspector.ir import TensorFormat, TrainingInfo
 from inspector.view.outline import FLAT_NODES, name_parts, outline_of
+from inspector.view.pages import Pages
 from inspector.view.replies import reply
 from inspector.view.scene import group_scene
 from inspector.view.view import View
@@ -74,6 +77,44 @@ def test_a_long_run_of_equal_blocks_is_marked_with_its_count():
 @pytest.mark.parametrize("name", ["a/b/c", "/a/b/c", "a.b.c", "a/b/c;d/e"])
 def test_scopes_as_formats_write_them(name):
     assert name_parts(name) == ["a", "b", "c"]
+
+
+def chain_named(names):
+    tensors = [T((2,), name=name) for name in ("x", *names)]
+    return inspector.load(build(Graph([Op("ABS", [a], [b]) for a, b in pairwise(tensors)])))
+
+
+def test_an_exporters_strays_join_their_neighbours_and_loose_runs_close():
+    def scope(name):
+        return [
+            f"/{name}/layer.{at // 50}/op{at}" if at % 50 != 7 else "Abs_7" for at in range(300)
+        ]
+
+    model = chain_named([*scope("encoder"), *(f"/glue{at}" for at in range(8)), *scope("decoder")])
+    check_scenes(model)
+    cards = group_scene(model, outline_of(model).groups[0]).cards
+    assert [card["title"] for card in cards[:-2]] == ["encoder", "nodes 300–307", "decoder"]
+    assert cards[0]["rows"] == [("nodes", "300"), ("layer ×6", "300")]
+
+
+def test_the_labels_of_neighbouring_edges_do_not_collide():
+    x, a, b, y = (T((1000, 1000, 1000, 1000, 1000, 1000), name=name) for name in "xaby")
+    ops = [Op("ABS", [x], [a]), Op("NEG", [x], [b]), Op("ADD", [a, b], [y], "AddOptions")]
+    model = inspector.load(build(Graph(ops)))
+    scene = group_scene(model, outline_of(model).groups[0])
+    places = zip(scene.links, scene.layouts["TB"].labels, strict=True)
+    first, second = (y for link, (_, y) in places if link.target == 2)
+    assert abs(first - second) >= 12
+
+
+def test_a_pipelines_inputs_are_connected_and_its_batches_keep_their_axes():
+    model = inspector.sample(next(name for name in inspector.samples() if "dali" in name))
+    scene = group_scene(model, outline_of(model).groups[0])
+    inputs = {at for at, card in enumerate(scene.cards) if card["kind"] == "input"}
+    assert inputs and inputs <= {link.source for link in scene.links}
+    image = replace(model.inputs[0], layout=TensorFormat.HWC, shape=(4, 5, 3))
+    pages = Pages(image, np.zeros((2, 4, 5, 3)), is_input=True)
+    assert (pages.axes, pages.picture, pages.extent) == ("NHWC", "colour image", (6, 4, 5))
 
 
 def test_cards_say_what_trains():

@@ -33,7 +33,7 @@ export function Table({ data: { title, columns, rows, nodes } }: { data: TableDa
     const sample = rows.filter((_, at) => at % Math.ceil(rows.length / 200) === 0);
     return columns.map((name, column) => ({
       numeric: sample.some((row) => typeof row[column] === "number"),
-      letters: clamp(Math.max(name.length + 2, ...sample.map((row) => text(row[column]).length)), 4, 40),
+      letters: clamp(Math.max(0.82 * name.length + 1, ...sample.map((row) => text(row[column]).length)), 3, 40),
     }));
   }, [rows]);
 
@@ -52,7 +52,7 @@ export function Table({ data: { title, columns, rows, nodes } }: { data: TableDa
   }
 
   const first = clamp(Math.floor(scrolled / ROW_HEIGHT) - 5, 0, Math.max(0, order.length - ROWS_DRAWN));
-  const widths = shapes.map(({ letters }) => `${8 * letters + 22}px`);
+  const widths = shapes.map(({ letters }) => `${8 * letters + 20}px`);
   const grid = `grid-template-columns:${widths.slice(0, -1).join(" ")} ${shapes.at(-1)?.numeric ? widths.at(-1) : `minmax(${widths.at(-1)},1fr)`}`;
   const align = (column: number) => classes(shapes[column].numeric && "gi-number");
   return (

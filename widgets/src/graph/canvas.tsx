@@ -33,7 +33,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
   const current = (inspected ? finder.of(inspected.kind, inspected.id) : undefined) ?? (selected === null ? undefined : finder.ofNode(selected));
   const swatches = useMemo(() => scene.cards.map((card) => paint?.of(card)), [scene, paint]);
   const fills = useMemo(
-    () => scene.cards.map((card, at) => (paint ? swatches[at]?.fill : overview.colours[card.family ?? card.mix?.[0][0] ?? ""]) ?? ""),
+    () => scene.cards.map((card, at) => (paint ? (swatches[at]?.solid ?? swatches[at]?.fill) : overview.colours[card.family ?? card.mix?.[0][0] ?? ""]) ?? ""),
     [swatches],
   );
   const matches = useMemo(() => {
@@ -44,8 +44,8 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
   }, [finder, search.matches]);
 
   const roles = new Map<number | undefined, string>();
-  const touching = scene.links.flatMap(([source, target], at) => {
-    if (source !== current && target !== current) return [];
+  const touching = scene.links.flatMap(([source, target, , tensor], at) => {
+    if (tensor < 0 || (source !== current && target !== current)) return [];
     const role = target === current ? "producer" : "consumer";
     roles.set(target === current ? source : target, role);
     return <path class={`gi-${role}`} d={routePath(layout.routes[at], direction)} />;

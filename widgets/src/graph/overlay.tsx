@@ -7,6 +7,8 @@ import type { Card, Cell, Overlay, Scene } from "../protocol";
 
 export interface Swatch {
   fill: string;
+  /** For the minimap, whose canvas knows no CSS variables. */
+  solid?: string;
   ink: string;
   text: string;
 }
@@ -77,7 +79,7 @@ function byCategory({ values, colours = {} }: Overlay) {
   return {
     legend: { categories },
     rank: (value: Cell) => order.get(`${value}`)!,
-    swatch: (value: Cell) => ({ fill: fill(value), ink: "var(--ink)", text: `${value}` }),
+    swatch: (value: Cell) => ({ fill: fill(value), solid: categories.get(`${value}`), ink: "var(--ink)", text: `${value}` }),
   };
 }
 
@@ -94,8 +96,8 @@ function byNumber({ values, scale, unit }: Overlay, more: number[]) {
       if (typeof value === "string") return PLAIN_WORDS.includes(value) ? -Infinity : Infinity;
       return scale === "diverging" ? Math.abs(value) : scale === "descending" ? -value : value;
     },
-    swatch(value: Cell) {
-      if (PLAIN_WORDS.includes(value)) return { fill: "var(--hover)", ink: "var(--ink)", text: `${value}` };
+    swatch(value: Cell): Swatch {
+      if (PLAIN_WORDS.includes(value)) return { fill: "var(--hover)", solid: "", ink: "var(--ink)", text: `${value}` };
       const colour = along(ramp, typeof value === "number" ? share(value) : NaN);
       const text = typeof value === "number" ? withUnit(value, unit) : value;
       return { fill: css(colour), ink: isDark(colour) ? "#fff" : "#1c2330", text };

@@ -109,6 +109,8 @@ function NodeDetails({ node }: { node: number }) {
     .slice(0, MOST_LINKS);
   const [role, setRole] = useState<string>();
   const shown = viewable.find((tensor) => tensor.role === role) ?? viewable[0];
+  // With a run, its values are what one came for, unless an analysis is open.
+  const valuesFirst = session.extras.run && !session.topics[session.host.get("tab")];
   return (
     <>
       <Heading title={op} colour={overview.colours[family]}>
@@ -124,7 +126,7 @@ function NodeDetails({ node }: { node: number }) {
         <Fields fields={[...entry.arguments, ...calls]} />
         <Fields fields={outputs.map(operand)} />
       </Part>
-      <NodeFacts node={node} />
+      {!valuesFirst && <NodeFacts node={node} />}
       {shown && (
         <Part title="">
           <div class="gi-tabs">
@@ -135,6 +137,7 @@ function NodeDetails({ node }: { node: number }) {
           <TensorValues key={shown.id} id={shown.id} />
         </Part>
       )}
+      {valuesFirst && <NodeFacts node={node} />}
     </>
   );
 }

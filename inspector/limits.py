@@ -1,5 +1,6 @@
 """Bounds on the work that a file can ask for."""
 
+import os
 from dataclasses import dataclass
 
 from inspector.errors import LimitError
@@ -7,7 +8,7 @@ from inspector.errors import LimitError
 
 @dataclass(slots=True)
 class Limits:
-    """Assign to a field of `inspector.limits` to raise it."""
+    """Assign to a field of `inspector.limits` to raise it, or set INSPECTOR_<FIELD>."""
 
     nodes: int = 1_000_000
     nesting: int = 64
@@ -20,10 +21,20 @@ class Limits:
         """Refuse `amount` if it passes the limit `name`; `what` says what it measures."""
         limit = getattr(self, name)
         if amount > limit:
+            limit = max(limit, _from_environment(name))
+        if amount > limit:
             raise LimitError(
                 f"{what}: {amount:,} is past the limit of {limit:,}. "
-                f"To allow it, raise inspector.limits.{name}."
+                f"To allow it, raise inspector.limits.{name} or set INSPECTOR_{name.upper()}."
             )
+
+
+def _from_environment(name: str) -> int:
+    """A command has no other way to raise a limit."""
+    text = os.environ.get(f"INSPECTOR_{name.upper()}", "0")
+    if not text.isdecimal():
+        raise LimitError(f"INSPECTOR_{name.upper()} must be a whole number, not {text!r}.")
+    return int(text)
 
 
 limits = Limits()

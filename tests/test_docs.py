@@ -7,10 +7,11 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+import inspector
 from scripts import op_tables
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "samples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -23,6 +24,7 @@ def name(path):
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(inspector.limits, "run_bytes", inspector.limits.run_bytes)  # a page sets it
     namespace = {}
     for example in EXAMPLE.findall(page.read_text("utf-8")):
         exec(compile(example, page.name, "exec"), namespace)

@@ -52,6 +52,12 @@ def test_too_many_nodes(monkeypatch):
             inspector.sample(name)
 
 
+def test_the_environment_raises_a_limit(monkeypatch):
+    monkeypatch.setattr(inspector.limits, "nodes", 1)
+    monkeypatch.setenv("INSPECTOR_NODES", "11")
+    assert len(inspector.sample().nodes) == 11
+
+
 def test_an_absurd_result_is_refused_before_it_is_made():
     sides = [T((1 << 18, 1)), T((1, 1 << 18))]
     for content in (

@@ -64,8 +64,10 @@ def plan_arena(model: Model) -> Arena:
             if tensor.is_constant or micro_arena.holds_its_output(graph.producer(tensor)):
                 continue
             needed = micro_arena.HANDLE_BYTES.get(tensor.type_name) or sizes.nbytes(tensor)
-            # Micro infers nothing: it takes the stored shape, even where that is too small.
+            # Micro infers nothing: it takes the stored shape and type, even where they are wrong.
             size = tensor.nbytes if native and tensor.nbytes is not None else needed or 0
+            if native and tensor.declared_bits:
+                size = size * tensor.declared_bits // tensor.bits
             if needed is None or needed > size:
                 unsized.append(tensor)
             if tensor.is_variable and tensor not in fixed:

@@ -71,6 +71,8 @@ class Tensor:
     has_rank: bool = True
     is_variable: bool = False
     """State that ops update, such as an LSTM's cell. Not a weight."""
+    declared_bits: int | None = None
+    """Of an element, if the file gives a type other than the one that a run has."""
 
     @property
     def key(self) -> tuple[int, int]:

@@ -204,3 +204,10 @@ def test_the_command(command, tmp_path):
     assert json.loads(printed.out)["fits"] is False
     assert "budget 8.0 KiB" in chart.read_text()
     assert "256KiB" in command("memory", "sample:digits_int8", "--budget", "lots", status=2).err
+
+
+def test_micro_plans_for_the_type_that_the_file_declares():
+    x, between, y = (T((64,), kind, scale=0.5) for kind in ("int8", "float32", "int8"))
+    sums = [Op("ADD", [x, x], [between], "AddOptions"), Op("ADD", [between, x], [y], "AddOptions")]
+    content = build(Graph(sums))
+    assert inspector.load(content).memory().planned == allocations(content)[0] == 64 * (1 + 4 + 1)

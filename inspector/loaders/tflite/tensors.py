@@ -47,7 +47,8 @@ def read_tensors(
         name, shape = table.text(3), table.numbers(0, "i")
         if len(shape) > _MAX_RANK:
             raise ModelError(f"tensor {index} has {len(shape)} dims")
-        kind = _tensor_type(schema, retyped.get(index, table.scalar(1, "b")))
+        declared = _tensor_type(schema, table.scalar(1, "b"))
+        kind = _tensor_type(schema, retyped[index]) if index in retyped else declared
         signature = table.numbers(7, "i")
         parameters = table.table(4) if kind.is_integer else None
         span = buffers.of_tensor(table)
@@ -74,6 +75,7 @@ def read_tensors(
                 storage=storage,
                 shape_signature=signature if -1 in signature else None,
                 is_variable=table.scalar(5, "?", False),
+                declared_bits=None if kind is declared else 8 * declared.dtype.itemsize,
             )
         )
     return tuple(tensors)

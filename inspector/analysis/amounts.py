@@ -1,10 +1,8 @@
-"""Sizes and counts, as people type them and as results show them."""
+"""Sizes and counts, as people type them."""
 
 import re
-from collections.abc import Iterable
 from decimal import Decimal
 
-from inspector.display.text import format_bytes
 from inspector.errors import InputError
 
 Amount = int | float | str
@@ -24,7 +22,6 @@ _COUNT_UNITS = {
     for prefix, power in (("", 0), ("k", 1), ("m", 2), ("g", 3), ("b", 3), ("t", 4))
     for suffix in ("", "mac", "macs")
 }
-_MOST_LISTED = 6
 
 
 def parse_bytes(size: Amount) -> int:
@@ -43,18 +40,3 @@ def _parse(amount: Amount, units: dict[str, int], wanted: str) -> int:
     if found is None or found["unit"] not in units:
         raise InputError(f"{amount!r} is not {wanted}.")
     return int(Decimal(re.sub("[, _]", "", found["number"])) * units[found["unit"]])
-
-
-def bytes_text(count: int) -> str:
-    return f"{count:,} B ({format_bytes(count)})" if count >= 1024 else f"{count:,} B"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def listed(items: Iterable[object]) -> str:
-    """The first few distinct items."""
-    distinct = list(dict.fromkeys(map(str, items)))
-    rest = len(distinct) - _MOST_LISTED
-    return ", ".join(distinct[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from inspector.analysis.amounts import counted, listed
 from inspector.analysis.lifetimes import Timeline, timeline_of
 from inspector.analysis.planner import Request, plan_offsets
 from inspector.analysis.sizes import sizes_of
 from inspector.dialects import dialect_of
 from inspector.dialects.tflite import micro_arena, micro_ops
 from inspector.dialects.tflite.micro_arena import aligned
+from inspector.display.text import counted, listed
 from inspector.ir import Model, Node, Tensor
 
 

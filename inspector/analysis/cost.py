@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from inspector.analysis.amounts import bytes_text, counted, listed
 from inspector.analysis.calls import callees_first, entry_label
 from inspector.analysis.parameters import parameters_in, weight_tensors
 from inspector.analysis.showable import Showable
@@ -15,6 +14,7 @@ from inspector.dialects import Dialect, Family, dialect_of
 from inspector.dialects.custom import registered_op
 from inspector.dialects.weights import weights_of
 from inspector.display.result import Record, Section
+from inspector.display.text import bytes_text, counted, listed
 from inspector.errors import MALFORMED
 from inspector.ir import Model, Node
 from inspector.ir.model import NodeRef

@@ -1,16 +1,14 @@
 """An explanation as HTML. It takes its ink from the page, so it suits light and dark alike."""
 
-import base64
-import io
 import math
-from html import escape
 from typing import Any
 
 import numpy as np
 
 from inspector.analysis.explanation import Explanation, element_name, shown
 from inspector.analysis.receptive_field import ReceptiveField, picture_axes
-from inspector.display.text import printable
+from inspector.display.images import data_url
+from inspector.display.text import as_html
 from inspector.ops.worksheet import Block, Cell, Element, Grid, Step, number
 from inspector.runtime.trace import Trace
 
@@ -68,24 +66,20 @@ STYLES = "".join(
 def picture(explanation: Explanation, styles: bool = True, image: bool = True) -> str:
     """Cells that are elements of a tensor carry `data-graph`, `data-tensor` and `data-index`."""
     parts = [f"<style>{STYLES}</style>" * styles, _head(explanation, image)]
-    parts += [_tag("div", _text(note), "note") for note in explanation.notes]
+    parts += [_tag("div", as_html(note), "note") for note in explanation.notes]
     parts += map(_block, explanation.blocks)
     if explanation.inputs:
         parts.append(_tag("div", "Made from", "title"))
     for role, tensor in explanation.inputs.items():
-        about = _tag("small", _text(f"{tensor.label}: {tensor.dims} {tensor.type_name}"))
+        about = _tag("small", as_html(f"{tensor.label}: {tensor.dims} {tensor.type_name}"))
         place = f' data-graph="{tensor.graph}" data-tensor="{tensor.index}"'
-        parts.append(_tag("div", f"{_text(role)} {about}", more=place))
+        parts.append(_tag("div", f"{as_html(role)} {about}", more=place))
     if explanation.steps:
         parts.append(_steps(explanation.steps))
     if explanation.verdict:
         parts.append(_tag("small", f"✓ {explanation.verdict}", "verdict"))
     # Without the last two classes, a notebook would typeset a name with dollar signs as maths.
     return _tag("div", "".join(parts), "gi-explain tex2jax_ignore mathjax_ignore")
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))
 
 
 def _tag(name: str, content: str, classes: str = "", more: str = "") -> str:
@@ -102,12 +96,14 @@ def _source(element: Element | None) -> str:
 
 def _head(explanation: Explanation, image: bool) -> str:
     node, real, field = explanation.node, explanation.real, explanation.receptive_field
-    label, _, index = _text(element_name(explanation.tensor, explanation.index)).rpartition("[")
+    label, _, index = as_html(element_name(explanation.tensor, explanation.index)).rpartition("[")
     name = _tag("small", f"{label}<wbr>[{index.replace(' ', '&nbsp;')}")
-    value = _tag("span", _text(shown(explanation.value)), "value")
+    value = _tag("span", as_html(shown(explanation.value)), "value")
     value += "" if real is None else f" stands for {number(real)}"
-    maker = f"{_tag('b', _text(node.op))} {_tag('small', f'node {node.index}')}<br>" if node else ""
-    parts = _tag("div", name + _tag("div", value) + maker + _text(explanation.about))
+    maker = (
+        f"{_tag('b', as_html(node.op))} {_tag('small', f'node {node.index}')}<br>" if node else ""
+    )
+    parts = _tag("div", name + _tag("div", value) + maker + as_html(explanation.about))
     if field:
         size = f"{'' if field.exact else 'at most '}{len(field.rows)}×{len(field.columns)}"
         outline = _outline(explanation.trace, field, image)
@@ -153,27 +149,25 @@ def _thumbnail(trace: Trace, field: ReceptiveField, axes: str) -> str:
     pixels = (plane - plane.min()) * (255 / (np.ptp(plane) or 1))
     small = Image.fromarray(pixels.round().astype(np.uint8))
     small.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
-    kind, file = "png" if small.width * small.height <= 1024 else "jpeg", io.BytesIO()
-    small.save(file, kind)
-    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+    return data_url(small, "png" if small.width * small.height <= 1024 else "jpeg")
 
 
 def _block(block: Block) -> str:
     parts = []
     if block.row_labels:
-        labels = "".join(_tag("small", _text(label)) for label in block.row_labels)
+        labels = "".join(_tag("small", as_html(label)) for label in block.row_labels)
         parts.append(_part("", "", labels, 1))
     # Single cells side by side are shaded against each other.
     together = [cell for grid in block.grids for cell in grid.rows[0]]
     for grid in block.grids:
         cells = [cell for row in grid.rows for cell in row]
         peers = together if len(together) == len(block.grids) and len(cells) == 1 else cells
-        parts.append(_grid(grid, cells, max(abs(_amount(cell)) for cell in peers)))
+        parts.append(grid_html(grid, cells, max(abs(_amount(cell)) for cell in peers)))
     if [grid.sign for grid in block.grids[1:3]] == ["→", "×"] and not block.row_labels:
         # In a narrow panel, the multiplication moves to the next line as a whole.
         parts = [_tag("div", "".join(half), "row") for half in (parts[:2], parts[2:])]
     row = _tag("div", "".join(parts), "row list" if block.row_labels else "row")
-    return _tag("div", _text(block.title), "title") + row
+    return _tag("div", as_html(block.title), "title") + row
 
 
 def _amount(cell: Cell) -> float:
@@ -182,7 +176,7 @@ def _amount(cell: Cell) -> float:
     return value if isinstance(value, int | float) and math.isfinite(value) else 0
 
 
-def _grid(grid: Grid, cells: list[Cell], greatest: float) -> str:
+def grid_html(grid: Grid, cells: list[Cell], greatest: float) -> str:
     drawn = []
     for cell in cells:
         amount = _amount(cell)
@@ -190,15 +184,15 @@ def _grid(grid: Grid, cells: list[Cell], greatest: float) -> str:
         shade = round(_SHADES * abs(amount) / (greatest or 1))
         more = f' style="--s:{shade}"' * bool(shade) + ' title="padding"' * cell.padding
         classes = " ".join(name for name, present in flags.items() if present)
-        text = _text(shown(cell.value, 3)) or "·"
+        text = as_html(shown(cell.value, 3)) or "·"
         drawn.append(_tag("i", text, classes, more + _source(cell.source)))
     return _part(grid.sign, grid.label, "".join(drawn), len(grid.rows[0]))
 
 
 def _part(sign: str, label: str, cells: str, columns: int) -> str:
     grid = _tag("div", cells, "grid", f' style="--n:{columns}"')
-    labelled = _tag("div", _tag("small", _text(label) or "&nbsp;") + grid)
-    return _tag("div", _tag("span", _text(sign), "sign") * bool(sign) + labelled, "part")
+    labelled = _tag("div", _tag("small", as_html(label) or "&nbsp;") + grid)
+    return _tag("div", _tag("span", as_html(sign), "sign") * bool(sign) + labelled, "part")
 
 
 def _steps(steps: tuple[Step, ...]) -> str:
@@ -207,10 +201,10 @@ def _steps(steps: tuple[Step, ...]) -> str:
     for step in steps:
         formula = element_name(*step.source) if step.source else step.formula
         rows.append(
-            _tag("span", _text(step.label))
-            + _tag("b", _text(shown(step.value)), more=_source(step.source))
+            _tag("span", as_html(step.label))
+            + _tag("b", as_html(shown(step.value)), more=_source(step.source))
             + _tag("small", shown(step.real, 5))
-            + _tag("small", _text(formula))
+            + _tag("small", as_html(formula))
         )
     listed = "".join(_tag("div", row) for row in rows)
     return _tag("div", listed, "steps" if has_reals else "steps plain")

@@ -1,6 +1,5 @@
 """How one traced number was made, as data and as text."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from inspector.analysis.receptive_field import ReceptiveField, receptive_field
+from inspector.display.plain import json_safe
 from inspector.display.result import Record, Result, Section
 from inspector.display.text import format_value, shorten
 from inspector.ir import Node, Shape, Tensor
@@ -99,8 +99,8 @@ class Explanation(Result):
         return {
             **_place(self.tensor, self.index),
             "name": self.tensor.name,
-            "value": _portable(self.value),
-            "real": _portable(self.real),
+            "value": json_safe(self.value),
+            "real": json_safe(self.real),
             "node": self.node and self.node.index,
             "op": self.node and self.node.op,
             "about": self.about,
@@ -170,21 +170,14 @@ def _block_lines(block: Block) -> list[str]:
     return [line for line in lines if line.strip()] + ["( ) is padding"] * padded
 
 
-def _portable(value: Any) -> Any:
-    """JSON has no bytes, complex numbers or NaN."""
-    value = plain(value)
-    finite = isinstance(value, float) and math.isfinite(value)
-    return value if finite or value is None or isinstance(value, int | str) else shown(value)
-
-
 def _place(tensor: Tensor, index: Shape) -> Record:
     return {"graph": tensor.graph, "tensor": tensor.index, "index": list(index)}
 
 
 def _record(part: Step | Cell) -> Record:
     return part._asdict() | {
-        "value": _portable(part.value),
-        "real": _portable(part.real),
+        "value": json_safe(part.value),
+        "real": json_safe(part.real),
         "source": part.source and _place(*part.source),
     }
 

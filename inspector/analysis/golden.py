@@ -11,7 +11,8 @@ from inspector.errors import InputError
 from inspector.files import PathLike, atomic_output
 from inspector.ir import Array, Tensor
 from inspector.ir.model import TensorRef
-from inspector.runtime.trace import Trace, _portable
+from inspector.runtime.array_files import storable
+from inspector.runtime.trace import Trace
 
 _C_ENDINGS = (".h", ".hpp", ".c", ".cc", ".cpp", ".inc")
 _NAME_LENGTH = 40
@@ -45,7 +46,7 @@ def save_golden(
         files = [target / f"{_stem(tensor)}.npy" for tensor in chosen]
     for name, tensor in zip(files, chosen, strict=True):
         with atomic_output(name, protect=protected) as file:
-            np.save(file, np.asarray(_portable(trace[tensor]), order="C"), allow_pickle=False)
+            np.save(file, np.asarray(storable(trace[tensor]), order="C"), allow_pickle=False)
     return files
 
 
@@ -87,7 +88,7 @@ def _c_lines(trace: Trace, tensors: list[Tensor], file_stem: str) -> Iterator[st
     yield from (f"#ifndef {guard}", f"#define {guard}", "", "#include <math.h>")
     yield "#include <stdint.h>"
     for tensor in tensors:
-        name, value = f"{prefix}_{_stem(tensor)}", _portable(trace[tensor])
+        name, value = f"{prefix}_{_stem(tensor)}", storable(trace[tensor])
         node = trace.model.graphs[tensor.graph].producer(tensor)
         facts = ["x".join(map(str, value.shape)) or "scalar", tensor.type_name]
         facts += [str(tensor.quantization)] if tensor.quantization else []

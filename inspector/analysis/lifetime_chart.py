@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import heapq
-from html import escape
 from typing import TYPE_CHECKING
 
-from inspector.analysis.amounts import bytes_text
-from inspector.display.text import format_bytes, printable, shorten
+from inspector.display.text import as_html, bytes_text, format_bytes, shorten
 
 if TYPE_CHECKING:
     from inspector.analysis.arena import Buffer
@@ -80,7 +78,7 @@ def _bar(buffer: Buffer, axes: _Axes) -> str:
         *([buffer.node.label] if buffer.node else []),
         f"{bytes_text(buffer.size)} at offset {buffer.offset:,}",
     ]
-    tip = "\n".join(escape(printable(line)) for line in lines)
+    tip = "\n".join(as_html(line) for line in lines)
     colour = _SCRATCH if buffer.tensor is None else _TENSOR
     return f'<rect {box} fill="{colour}" fill-opacity=".85"{data}><title>{tip}</title></rect>'
 
@@ -162,4 +160,4 @@ def _rule(y: float, style: str) -> str:
 def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = "") -> str:
     style = f'fill="{colour}" font-weight="600"' if colour else 'opacity=".8"'
     place = f'x="{x:.1f}" y="{y:.1f}" text-anchor="{anchor}"'
-    return f"<text {place} {style}>{escape(printable(text))}</text>"
+    return f"<text {place} {style}>{as_html(text)}</text>"

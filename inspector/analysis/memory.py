@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from inspector.analysis.amounts import Amount, bytes_text, counted, listed, parse_bytes
+from inspector.analysis.amounts import Amount, parse_bytes
 from inspector.analysis.arena import Arena, Buffer, plan_arena
 from inspector.analysis.calls import entry_label
 from inspector.analysis.lifetime_chart import lifetime_chart
@@ -14,6 +14,7 @@ from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of, storage_key, stored_bytes
 from inspector.dialects.tflite import micro_ops
 from inspector.display.result import Record, Section, section_html
+from inspector.display.text import bytes_text, counted, listed
 from inspector.errors import NotFoundError
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import TensorRef

@@ -9,7 +9,7 @@ from inspector.dialects import dialect_of
 from inspector.dialects.shapes import infer_shapes
 from inspector.dialects.weights import weights_of
 from inspector.errors import MALFORMED, InspectorError
-from inspector.ir import Graph, Model, Named, Node, Shape, Tensor
+from inspector.ir import Graph, Model, Named, Node, Shape, Tensor, dims_text
 
 
 class Sizes:
@@ -103,10 +103,6 @@ def _infer_part(
 
 def is_open(tensor: Tensor) -> bool:
     return tensor.storage is None and (tensor.shape_signature is not None or tensor.size is None)
-
-
-def dims_text(shape: Shape) -> str:
-    return "×".join(map(str, shape)) or "scalar"
 
 
 def storage_key(tensor: Tensor) -> Hashable:

@@ -97,11 +97,8 @@ def _pair(text: str, form: str) -> tuple[int | str, str]:
 
 def _element(text: str) -> tuple[int | str, int | list[int]]:
     tensor, index = _pair(text, "--explain TENSOR=INDEX")
-    try:
-        numbers = [int(part) for part in index.strip("()[] ").split(",")]
-    except ValueError:
-        raise InputError(f"{index!r} is not an index such as 0,8,6,5.") from None
-    return tensor, numbers if len(numbers) > 1 else numbers[0]
+    numbers = options.parse_numbers(index, int, like="0,8,6,5")
+    return tensor, numbers[0] if len(numbers) == 1 else list(numbers)
 
 
 def export(

@@ -45,7 +45,9 @@ def open_model(
     fixed = {}
     for position, text in enumerate(shapes or ()):
         name, _, dims = text.rpartition("=")
-        fixed[name or position] = _numbers(dims.lower().replace("x", ",").replace("×", ","), int)
+        fixed[name or position] = parse_numbers(
+            dims.lower().replace("x", ",").replace("×", ","), int
+        )
     return load(path, shapes=fixed or None, weights=weights)
 
 
@@ -65,7 +67,7 @@ def parse_scaling(text: str | None) -> Scaling | None:
     if text is None or "/" not in text:
         return text
     mean, _, std = text.partition("/")
-    return _numbers(mean, float), _numbers(std, float)
+    return parse_numbers(mean, float), parse_numbers(std, float)
 
 
 def parse_reference(text: str) -> int | str:
@@ -73,11 +75,13 @@ def parse_reference(text: str) -> int | str:
     return int(text) if text.isdecimal() else text
 
 
-def _numbers(text: str, kind: Callable[[str], Any]) -> tuple[Any, ...]:
+def parse_numbers(
+    text: str, kind: Callable[[str], Any], like: str = "1,96,96,3"
+) -> tuple[Any, ...]:
     try:
         return tuple(kind(part) for part in text.strip("()[] ").split(",") if part.strip())
     except ValueError:
-        raise InputError(f"{text!r} is not a list of numbers such as 1,96,96,3.") from None
+        raise InputError(f"{text!r} is not a list of numbers such as {like}.") from None
 
 
 def emit(result: Result, as_json: bool, output: Path | None, *models: Model) -> None:

@@ -7,7 +7,7 @@ from inspector.dialects import tflite
 from inspector.dialects.custom import registered_op
 from inspector.dialects.table import Dialect, Family, Operator
 from inspector.dialects.tflite.common import fused
-from inspector.errors import UnsupportedError
+from inspector.errors import MALFORMED, UnsupportedError
 from inspector.ir import Node
 from inspector.ops.base import Op, Operand
 from inspector.ops.convolution import Convolution
@@ -74,7 +74,7 @@ class _CircleDialect(Dialect):
             return op
         try:
             return _channels_first(node, op)
-        except (LookupError, ValueError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             raise UnsupportedError(f"its operands do not fit NCHW ({error!r})") from error
 
 

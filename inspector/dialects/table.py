@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
 from inspector.dialects.custom import registered_op
-from inspector.errors import InspectorError, UnsupportedError
+from inspector.errors import MALFORMED, InspectorError, UnsupportedError
 from inspector.ir import Model, Node
 from inspector.ops.base import Arithmetic, Op
 
@@ -95,7 +95,7 @@ class Dialect:
             raise UnsupportedError(f"there is no kernel for {node.op}{hint}")
         try:
             return bind if isinstance(bind, Op) else bind(node)
-        except (LookupError, ValueError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             raise UnsupportedError(f"its options or operands are not valid ({error!r})") from error
 
     def try_bind(self, node: Node) -> Op | None:

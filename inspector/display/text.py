@@ -1,13 +1,15 @@
 """Values as short text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import Enum
+from html import escape
 from typing import Any
 
 import numpy as np
 
 _LIST_ITEMS = 24
 _BYTES_SHOWN = 24
+_MOST_LISTED = 6
 
 
 def printable(text: str) -> str:
@@ -15,6 +17,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def as_html(text: str) -> str:
+    return escape(printable(text))
 
 
 def shorten(text: str, width: int) -> str:
@@ -30,6 +36,21 @@ def format_bytes(count: int) -> str:
         if count >= size:
             return f"{count / size:.1f} {unit}"
     return f"{count} B"
+
+
+def bytes_text(count: int) -> str:
+    return f"{count:,} B ({format_bytes(count)})" if count >= 1024 else f"{count:,} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Iterable[object]) -> str:
+    """The first few distinct items."""
+    distinct = list(dict.fromkeys(map(str, items)))
+    rest = len(distinct) - _MOST_LISTED
+    return ", ".join(distinct[:_MOST_LISTED]) + f" and {rest:,} more" * (rest > 0)
 
 
 def format_value(value: Any) -> str:

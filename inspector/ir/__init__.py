@@ -5,7 +5,7 @@ from inspector.ir.graph import Graph, Node, Signature
 from inspector.ir.model import Model, Normalization
 from inspector.ir.named import Named
 from inspector.ir.quantization import Quantization
-from inspector.ir.tensor import Array, Dim, Shape, Storage, Tensor, read_only
+from inspector.ir.tensor import Array, Dim, Shape, Storage, Tensor, dims_text, read_only
 from inspector.ir.training import Loss, Optimizer, Reduction, Schedule, TrainingInfo
 
 __all__ = [
@@ -27,5 +27,6 @@ __all__ = [
     "Tensor",
     "TensorFormat",
     "TrainingInfo",
+    "dims_text",
     "read_only",
 ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, final
@@ -112,8 +112,7 @@ class Tensor:
         """The dims as people read them: `1×28×28×1`, with `?` or a name for a dynamic one."""
         if not self.has_rank:
             return "any shape"
-        dims = self.shape_signature or self.shape
-        return "×".join("?" if dim == -1 else str(dim) for dim in dims) or "scalar"
+        return dims_text(self.shape_signature or self.shape)
 
     def real(self, stored: Array) -> Array:
         """The real numbers that `stored`, a value of this tensor, stands for."""
@@ -121,3 +120,7 @@ class Tensor:
 
     def __repr__(self) -> str:
         return f"<Tensor {self.index} {self.name!r} {self.dims} {self.type_name}>"
+
+
+def dims_text(dims: Iterable[Dim]) -> str:
+    return "×".join("?" if dim == -1 else str(dim) for dim in dims) or "scalar"

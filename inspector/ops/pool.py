@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array, Node, Shape
+from inspector.ir import Array, Node, Shape, dims_text
 from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve, widened
@@ -102,7 +102,7 @@ class Pool(Op):
         part = within_reach(inside.shape, divmod(int(marked.argmax()), inside.shape[1]))
         grid = sheet.grid("input", 0, tuple(axis[part] for axis in at), marked=marked[part])
         whole = "The" if inside[part].size == inside.size else "Part of the"
-        title = f"{whole} {'×'.join(map(str, self.size))} window on channel {channel}"
+        title = f"{whole} {dims_text(self.size)} window on channel {channel}"
         sheet.blocks.append(Block(title, (grid,)))
         if sheet.site.quantized:
             clamp = self.activation.stored_range(affine(sheet.output))

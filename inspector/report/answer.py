@@ -5,8 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from inspector.analysis.amounts import counted
-from inspector.display.text import format_bytes, printable, shorten
+from inspector.display.text import counted, format_bytes, printable, shorten
 from inspector.errors import InspectorError
 from inspector.ir import Named, Node, Tensor
 from inspector.summary import ModelSummary

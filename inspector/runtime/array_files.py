@@ -29,3 +29,13 @@ def read_array_file(path: Path) -> Array | dict[str, Array]:
         if "pickle" in str(cause):
             cause = "it is not a plain NumPy array, and pickled data is never loaded"
         raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
+def storable(value: Array) -> Array:
+    """`.npy` has no room for Python objects or for ml_dtypes' types."""
+    if value.dtype == object:
+        texts = [item if isinstance(item, bytes) else str(item).encode() for item in value.flat]
+        return np.array(texts, bytes).reshape(value.shape)
+    if value.dtype.isbuiltin != 1:
+        return value.astype(np.int8 if "int" in value.dtype.name else np.float32)
+    return value

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from inspector.dialects.shapes import accepts_shape
+from inspector.display.text import counted
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Signature, Tensor, TensorFormat, read_only
 from inspector.ir.formats import UNKNOWN_TYPE
@@ -48,7 +49,7 @@ class Feeder:
 
     def _match(self, entry: Signature, given: Any) -> dict[Tensor, Any]:
         inputs = entry.inputs
-        if inputs and _is_path(given, inputs[0]) and is_array_file(Path(given)):
+        if inputs and is_path(given, inputs[0]) and is_array_file(Path(given)):
             given = read_array_file(Path(given))
             if isinstance(given, dict) and list(given) == [f"arr_{i}" for i in range(len(given))]:
                 given = list(given.values())
@@ -70,7 +71,7 @@ class Feeder:
             return {inputs[0]: given}
         count = len(given) if listed else 1
         if count != len(inputs) or not listed:
-            raise InputError(f"Got {count} input{'s' * (count != 1)}. {_expected(entry)}")
+            raise InputError(f"Got {counted(count, 'input')}. {_expected(entry)}")
         return dict(zip(inputs, given, strict=True))
 
     def _input_named(self, entry: Signature, key: Any) -> Tensor:
@@ -86,12 +87,12 @@ class Feeder:
         raise InputError(f"No input is named {key!r}. {_expected(entry)}")
 
     def _convert(self, tensor: Tensor, value: Any) -> Array:
-        if _is_path(value, tensor):
+        if is_path(value, tensor):
             path = Path(value)
             value = _only_array(path) if is_array_file(path) else images.open_image(path)
         if self._per_sample:
             return read_only(self._sample_or_batch(tensor, value))
-        if _is_image(value):
+        if is_image(value):
             value = self._from_pixels(
                 tensor, self._noted(tensor, *images.pixels(value, tensor, self._resize))
             )
@@ -110,7 +111,7 @@ class Feeder:
 
     def _sample_or_batch(self, tensor: Tensor, value: Any) -> Array:
         """A pipeline does its own scaling, so an image goes in as its pixels."""
-        if _is_image(value):
+        if is_image(value):
             planar = tensor.layout is TensorFormat.CHW
             stated = tensor.shape[0 if planar else -1] if len(tensor.shape) == 3 else -1
             channels = stated if stated > 0 else 1 if value.mode == "L" else 3
@@ -194,13 +195,13 @@ class Feeder:
         return self._noted(tensor, stored, note)
 
 
-def _is_path(value: Any, tensor: Tensor) -> bool:
+def is_path(value: Any, tensor: Tensor) -> bool:
     return isinstance(value, os.PathLike) or (
         isinstance(value, str) and tensor.type_name != "string"
     )
 
 
-def _is_image(value: Any) -> bool:
+def is_image(value: Any) -> bool:
     # If Pillow has not been imported, the value cannot be one of its images.
     pillow = sys.modules.get("PIL.Image")
     return pillow is not None and isinstance(value, pillow.Image)
@@ -212,7 +213,7 @@ def _holds_pixels(value: Any, tensor: Tensor) -> bool:
 
 def _is_whole_input(item: Any, tensor: Tensor) -> bool:
     """Tells `[value]`, a list of one input, from a nested list that is itself the value."""
-    if hasattr(item, "__array__") or _is_image(item) or _is_path(item, tensor):
+    if hasattr(item, "__array__") or is_image(item) or is_path(item, tensor):
         return True
     return np.array(item, object).ndim == len(tensor.shape)
 

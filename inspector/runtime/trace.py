@@ -14,6 +14,7 @@ from inspector.errors import NotFoundError
 from inspector.files import PathLike, atomic_output
 from inspector.ir import Array, Model, Named, Node, Signature, Tensor
 from inspector.ir.model import TensorRef
+from inspector.runtime.array_files import storable
 from inspector.runtime.executor import Frame, Settings
 
 # A zip entry's name is a path: it must not climb out of the folder that it is unpacked in.
@@ -116,14 +117,4 @@ class Trace:
                 usable = names[tensor.name] == 1 and _PLAIN_NAME.fullmatch(tensor.name)
                 key = tensor.name if usable else f"{tensor.graph}:{tensor.index}"
                 with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, _portable(value), allow_pickle=False)
-
-
-def _portable(value: Array) -> Array:
-    """`.npy` has no room for Python objects or for ml_dtypes' types."""
-    if value.dtype == object:
-        texts = [item if isinstance(item, bytes) else str(item).encode() for item in value.flat]
-        return np.array(texts, bytes).reshape(value.shape)
-    if value.dtype.isbuiltin != 1:
-        return value.astype(np.int8 if "int" in value.dtype.name else np.float32)
-    return value
+                    np.lib.format.write_array(member, storable(value), allow_pickle=False)

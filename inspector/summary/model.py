@@ -7,7 +7,7 @@ from typing import Any
 
 from inspector.dialects import dialect_of
 from inspector.display.result import Record, Result, Section
-from inspector.display.text import format_bytes, format_value, shorten
+from inspector.display.text import counted, format_bytes, format_value, shorten
 from inspector.ir import Graph, Model, Named, Tensor, TrainingInfo
 from inspector.summary.node import summarize_node
 from inspector.summary.training import training_fields
@@ -55,7 +55,7 @@ class ModelSummary(Result):
     def headline(self) -> str:
         model = self.model
         parts = [dialect_of(model).title, format_bytes(model.origin.size)]
-        parts.append(f"{len(model.nodes):,} node{'s' * (len(model.nodes) != 1)}")
+        parts.append(counted(len(model.nodes), "node"))
         if len(model.graphs) > 1:
             parts[-1] += f" in the main graph of {len(model.graphs)}"
         return ", ".join(parts)

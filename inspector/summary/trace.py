@@ -1,12 +1,12 @@
 """A run: what was done to the inputs, and what came out."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from inspector.display.plain import json_safe
 from inspector.display.result import Record, Result, Section
-from inspector.ir import Array, Tensor
+from inspector.ir import Array, Tensor, dims_text
 from inspector.runtime.trace import Trace
 
 _TOP_CLASSES = 3
@@ -46,8 +46,8 @@ class TraceSummary(Result):
                 "name": name,
                 "shape": list(trace[tensor].shape),
                 "dtype": _type_name(tensor, trace[tensor]),
-                "values": _json_values(trace[tensor]),
-                "real": _json_values(trace.real(tensor)) if tensor.quantization else None,
+                "values": json_safe(trace[tensor]),
+                "real": json_safe(trace.real(tensor)) if tensor.quantization else None,
                 "top": [{"class": c, "score": s} for c, s in top_classes(trace, tensor)],
             }
             for name, tensor in trace.entry.outputs.items()
@@ -64,7 +64,7 @@ class TraceSummary(Result):
         ordered = real.size and real.dtype.kind not in "Oc"
         axes = tensor.layout.axes
         return {
-            "dims": "×".join(map(str, real.shape)) or "scalar",
+            "dims": dims_text(real.shape),
             # A batch of a pipeline's samples has one more axis than the tensor.
             "layout": axes and "N" * (real.ndim - len(axes)) + axes,
             "dtype": _type_name(tensor, self.trace[tensor]),
@@ -104,18 +104,3 @@ def top_classes(trace: Trace, tensor: Tensor, count: int = _TOP_CLASSES) -> list
         names = ()
     best = np.argsort(-scores, kind="stable")[:count]
     return [(names[at] if names else f"class {at}", float(scores[at])) for at in best]
-
-
-def _json_values(array: Array) -> Any:
-    """JSON has no bytes, complex numbers, NaN or infinity: those become text."""
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, bytes):
-            return value.decode(errors="backslashreplace")
-        return value if isinstance(value, int | float) and np.isfinite(value) else str(value)
-
-    if array.dtype.kind in "biuf" and np.isfinite(array).all():
-        return array.tolist()
-    return (
-        np.array([plain(v) for v in array.ravel().tolist()], object).reshape(array.shape).tolist()
-    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from inspector.errors import InputError
 from inspector.ir import Array
-from inspector.teaching.layers import one_of
+from inspector.teaching.arguments import one_of
 from inspector.teaching.sliding import PATTERNS, POOLS, Sliding
 
 _LONGEST_SIDE = 16

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from inspector.display.text import shorten
+from inspector.display.text import as_html, shorten
+from inspector.ir import dims_text
 from inspector.ops.worksheet import number
-from inspector.teaching.figures import text
 
 _LOOKS = {
     "right": ("✓ Right.", "#2e9e5b"),
@@ -36,8 +36,8 @@ class Verdict:
     def _repr_html_(self) -> str:
         heading, colour = _LOOKS[self.state]
         style = f"padding:.5em .8em;border-left:4px solid {colour};background:{colour}22"
-        hint = f"<br><i>Hint:</i> {text(self.hint)}" if self.hint else ""
-        return f'<div style="{style}"><b>{heading}</b> {text(self.message)}{hint}</div>'
+        hint = f"<br><i>Hint:</i> {as_html(self.hint)}" if self.hint else ""
+        return f'<div style="{style}"><b>{heading}</b> {as_html(self.message)}{hint}</div>'
 
 
 def check_answer(
@@ -132,6 +132,6 @@ def _form(shape: tuple[int, ...]) -> str:
 
 def _brief(value: Any) -> str:
     if isinstance(value, np.ndarray) and value.size > 6:
-        return f"{'×'.join(map(str, value.shape))} array"
+        return f"{dims_text(value.shape)} array"
     plain = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     return shorten(repr(plain), 60)

@@ -1,13 +1,10 @@
 """The pieces that pictures are made of, in the colours and styles of an explanation."""
 
-import base64
-import io
-from html import escape
-
 import numpy as np
 
-from inspector.analysis.explain_picture import STYLES, _grid
-from inspector.display.text import printable
+from inspector.analysis.explain_picture import STYLES, grid_html
+from inspector.display.images import data_url
+from inspector.display.text import as_html
 from inspector.ir import Array
 from inspector.ops.worksheet import Grid
 
@@ -28,10 +25,6 @@ _STYLES = STYLES + "".join(
 )
 
 
-def text(words: str) -> str:
-    return escape(printable(words))
-
-
 def figure(*parts: str) -> str:
     # Without the last two classes, a notebook would typeset a name with dollar signs as maths.
     classes = "gi-explain gi-figure tex2jax_ignore mathjax_ignore"
@@ -43,7 +36,9 @@ def side_by_side(*panels: str) -> str:
 
 
 def panel(title: str, caption: str, *planes: str) -> str:
-    heading = f'<div class="title">{text(title) or "&nbsp;"}</div><small>{text(caption)}</small>'
+    heading = (
+        f'<div class="title">{as_html(title) or "&nbsp;"}</div><small>{as_html(caption)}</small>'
+    )
     return f'<div>{heading}<div class="row">{"".join(planes)}</div></div>'
 
 
@@ -56,7 +51,7 @@ def magnitude(values: Array) -> float:
 def numbers(grid: Grid, greatest: float) -> str:
     # A cell is shaded by its `real`.
     cells = (cell for row in grid.rows for cell in row)
-    return _grid(grid, [c._replace(real=(c.value or 0) / (greatest or 1)) for c in cells], 1)
+    return grid_html(grid, [c._replace(real=(c.value or 0) / (greatest or 1)) for c in cells], 1)
 
 
 def heat(values: Array, greatest: float) -> Array:
@@ -72,18 +67,16 @@ def plane(label: str, pixels: Array, marked: Array, width: int, height: int) -> 
     """Pixels drawn `width` by `height`, with a line around the marked ones."""
     from PIL import Image
 
-    file = io.BytesIO()
-    Image.fromarray(pixels).save(file, "png")
     rows, columns = marked.shape
     framed = np.pad(marked, 1)
     edges = [f"M{x} {y}h1" for y, x in np.argwhere(np.diff(framed[:, 1:-1], axis=0))]
     edges += [f"M{x} {y}v1" for y, x in np.argwhere(np.diff(framed[1:-1], axis=1))]
     return (
-        f'<div class="plane"><small>{text(label) or "&nbsp;"}</small>'
+        f'<div class="plane"><small>{as_html(label) or "&nbsp;"}</small>'
         f'<svg viewBox="0 0 {columns} {rows}" preserveAspectRatio="none" role="img" '
-        f'aria-label="{text(label) or "picture"}" style="width:{width}px;height:{height}px">'
+        f'aria-label="{as_html(label) or "picture"}" style="width:{width}px;height:{height}px">'
         f'<image width="{columns}" height="{rows}" style="image-rendering:pixelated" '
-        f'href="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"/>'
+        f'href="{data_url(Image.fromarray(pixels))}"/>'
         f'<path d="{"".join(edges)}" stroke="#ff9f1a" stroke-width="2" stroke-linecap="square" '
         'fill="none" vector-effect="non-scaling-stroke"/></svg></div>'
     )

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Any
@@ -13,11 +11,10 @@ import numpy as np
 
 from inspector.dialects.tflite import DIALECT
 from inspector.errors import InputError, LimitError, ModelError
-from inspector.ir import Array, Node, Shape, Tensor
+from inspector.ir import Array, Node, Shape, Tensor, dims_text
 from inspector.ops.base import Operand
 from inspector.ops.window import Window
-
-Pair = int | Sequence[int]
+from inspector.teaching.arguments import Pair, one_of, pair, whole_number, whole_numbers
 
 _FUSED = ("none", "relu", "relu6", "relu_n1_to_1")
 _ACTIVATIONS = {
@@ -71,7 +68,7 @@ class Layer:
         name: str | None = None,
     ) -> Layer:
         """A convolution. `weights` are (filters, height, width, input channels)."""
-        size = _pair("size", size)
+        size = pair("size", size)
         options = self._window("conv", size, stride, padding, dilation)
         shape = (whole_number("filters", filters), *size, self.shape[-1])
         constants = _weights(shape, shape[0], math.prod(shape[1:]), activation, weights, bias)
@@ -91,7 +88,7 @@ class Layer:
         name: str | None = None,
     ) -> Layer:
         """`multiplier` filters for each channel. `weights` are (1, height, width, outputs)."""
-        kind, size = "depthwise_conv", _pair("size", size)
+        kind, size = "depthwise_conv", pair("size", size)
         options = self._window(kind, size, stride, padding, dilation)
         options["depth_multiplier"] = whole_number("multiplier", multiplier)
         shape = (1, *size, self.shape[-1] * options["depth_multiplier"])
@@ -111,7 +108,7 @@ class Layer:
         name: str | None = None,
     ) -> Layer:
         """Enlarges an image. `weights` are (filters, height, width, input channels)."""
-        kind, size, stride = "transposed_conv", _pair("size", size), _pair("stride", stride)
+        kind, size, stride = "transposed_conv", pair("size", size), pair("stride", stride)
         options = self._window(kind, (1, 1), stride, padding)
         shape = (whole_number("filters", filters), *size, self.shape[-1])
         overhang = np.maximum(np.subtract(size, stride), 0) * (options["padding"] == "VALID")
@@ -176,7 +173,7 @@ class Layer:
 
     def reshape(self, shape: Pair, *, name: str | None = None) -> Layer:
         """`shape` is that of one sample. One dim may be -1: whatever is left over."""
-        size, dims = math.prod(self.shape), _whole_numbers("shape", shape, least=-1)
+        size, dims = math.prod(self.shape), whole_numbers("shape", shape, least=-1)
         left_over = size // max(-math.prod(dims), 1)
         settled = [left_over if dim == -1 else dim for dim in dims]
         if dims.count(-1) > 1 or math.prod(settled) != size:
@@ -207,7 +204,7 @@ class Layer:
         return _layer("concatenate", name, "CONCATENATION", branches, {"axis": axis % rank + 1})
 
     def __str__(self) -> str:
-        return f"{self.name or self.kind} ({'×'.join(map(str, self.shape))})"
+        return f"{self.name or self.kind} ({dims_text(self.shape)})"
 
     def __repr__(self) -> str:
         return f"<Layer {self}>"
@@ -221,8 +218,8 @@ class Layer:
     ) -> dict[str, Any]:
         self._require_image(kind)
         padding = one_of("padding", padding, ("valid", "same")).upper()
-        gaps = (1, 1) if dilation is None else _pair("dilation", dilation)
-        window = Window(_pair("stride", stride), gaps, padding)
+        gaps = (1, 1) if dilation is None else pair("dilation", dilation)
+        window = Window(pair("stride", stride), gaps, padding)
         if 0 in window.place(self.shape[:2], size).output:
             height, width = window.spans(size)
             raise InputError(
@@ -243,7 +240,7 @@ class Layer:
         activation: str | None,
         name: str | None,
     ) -> Layer:
-        size = _pair("size", size)
+        size = pair("size", size)
         options = self._window(kind, size, size if stride is None else stride, padding)
         options |= {"filter_height": size[0], "filter_width": size[1]}
         return _fused(kind, name, f"{kind.upper()}_2D", (self,), options, activation)
@@ -257,15 +254,7 @@ class Input(Layer):
     """Where a model starts. `shape` is that of one sample, such as (height, width, channels)."""
 
     def __init__(self, shape: Pair, *, name: str | None = None) -> None:
-        super().__init__("input", name, _whole_numbers("shape", shape))
-
-
-def one_of(what: str, given: Any, choices: Sequence[str]) -> str:
-    """The choice that `given`, a name in any case or an enum, stands for."""
-    for choice in choices:
-        if choice.lower() == str(given).lower():
-            return choice
-    raise InputError(f"{what} must be one of {', '.join(choices)}; not {given!r}.")
+        super().__init__("input", name, whole_numbers("shape", shape))
 
 
 def _layer(
@@ -345,24 +334,3 @@ def _integers(role: str, *values: int) -> Constant:
     if max(values) >= 1 << 31:
         raise LimitError(f"A dim of {max(values):,} is more than a model file can hold.")
     return Constant(role, (len(values),), np.array(values, np.int32))
-
-
-def _whole_numbers(what: str, given: Any, least: int = 1) -> Shape:
-    try:
-        numbers = tuple(map(operator.index, given if np.iterable(given) else [given]))
-    except TypeError:
-        numbers = ()
-    if not numbers or min(numbers) < least or max(numbers) >= 1 << 31:
-        raise InputError(f"{what} takes whole numbers from {least} up, not {given!r}.")
-    return numbers
-
-
-def whole_number(what: str, given: Any) -> int:
-    return _whole_numbers(what, [given])[0]
-
-
-def _pair(what: str, given: Pair) -> Shape:
-    numbers = _whole_numbers(what, given)
-    if len(numbers) > 2:
-        raise InputError(f"{what} takes one number or (height, width), not {given!r}.")
-    return numbers[0], numbers[-1]

@@ -10,11 +10,11 @@ import numpy as np
 
 from inspector.display.text import printable, shorten
 from inspector.errors import InputError
-from inspector.ir import Array, Node, Tensor, TensorFormat
+from inspector.ir import Array, Node, Tensor, TensorFormat, dims_text
 from inspector.ops.worksheet import grid_of, number
 from inspector.runtime.trace import Trace
 from inspector.teaching import figures
-from inspector.teaching.layers import one_of
+from inspector.teaching.arguments import one_of
 from inspector.view.pages import Pages
 
 _MOST_PLANES = 64
@@ -69,7 +69,7 @@ def picture(
         image = is_input and pages.picture == "feature maps"
     if title is None:
         title = shorten(tensor.label, _TITLE_WIDTH) if tensor else ""
-    caption = known.label("×".join(map(str, values.shape)) or "scalar")
+    caption = known.label(dims_text(values.shape))
     caption += " values" * (values.ndim == 1 and values.size != 1)
     finite = values[np.isfinite(values)]
     if finite.size:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, dims_text
 from inspector.ops.activation import Activation
 from inspector.ops.convolution import Convolution
 from inspector.ops.pool import AveragePool, MaxPool
@@ -119,8 +119,8 @@ class Sliding:
         result = figures.numbers(grid_of("", output, marked=current), figures.magnitude(output))
         pads = ", ".join(map(str, sum(place.pads, ())))
         return [
-            figures.panel("Input", f"{_dims(self.image)}; pads(t,b,l,r) {pads}", whole),
-            figures.panel("Output", _dims(output), result),
+            figures.panel("Input", f"{dims_text(self.image.shape)}; pads(t,b,l,r) {pads}", whole),
+            figures.panel("Output", dims_text(output.shape), result),
             self._working(output, at, patch, padded[under]),
         ]
 
@@ -137,7 +137,3 @@ class Sliding:
         # On a line of its own, so that it does not jump about as the output changes size.
         panel = figures.panel(f"Output at row {at[0]}, column {at[1]}", f"{caption}.", *parts)
         return f'<div style="width:100%">{panel}</div>'
-
-
-def _dims(plane: Array) -> str:
-    return "×".join(map(str, plane.shape))

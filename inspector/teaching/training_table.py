@@ -10,8 +10,8 @@ import numpy as np
 
 from inspector.errors import InputError
 from inspector.ir import Loss, Optimizer
-from inspector.loaders.circle.training import _LOSSES, _OPTIMIZERS, _REDUCTIONS
-from inspector.teaching.layers import one_of, whole_number
+from inspector.loaders.circle.training import LOSSES, OPTIMIZERS, REDUCTIONS
+from inspector.teaching.arguments import one_of, whole_number
 
 _ADAM = (0.9, 0.999, 1e-7)  # beta 1, beta 2, epsilon
 
@@ -33,17 +33,17 @@ def training_table(
         isinstance(learning_rate, Real) and 0 < float(learning_rate) < math.inf
     ):
         raise InputError(f"learning_rate must be a number above 0, not {learning_rate!r}.")
-    optimizer, loss = _code("optimizer", optimizer, _OPTIMIZERS), _code("loss", loss, _LOSSES)
+    optimizer, loss = _code("optimizer", optimizer, OPTIMIZERS), _code("loss", loss, LOSSES)
     builder = flatbuffers.Builder()
 
-    numbers = (learning_rate or 0, *(_ADAM if _OPTIMIZERS[optimizer] is Optimizer.ADAM else ()))
+    numbers = (learning_rate or 0, *(_ADAM if OPTIMIZERS[optimizer] is Optimizer.ADAM else ()))
     builder.StartObject(len(numbers))
     for slot, value in enumerate(numbers):
         builder.PrependFloat32Slot(slot, value, 0)
     optimizer_options = builder.EndObject()
 
     builder.StartObject(1)
-    if _LOSSES[loss] is not Loss.MEAN_SQUARED_ERROR:
+    if LOSSES[loss] is not Loss.MEAN_SQUARED_ERROR:
         builder.PrependBoolSlot(0, from_logits, None)
     loss_options = builder.EndObject()
     nodes = builder.CreateNumpyVector(np.array(trainable, np.int32))
@@ -58,7 +58,7 @@ def training_table(
         if count is not None:
             builder.PrependInt32Slot(slot, whole_number(name, count), 0)
     if reduction is not None:
-        builder.PrependInt8Slot(9, _code("reduction", reduction, _REDUCTIONS), None)
+        builder.PrependInt8Slot(9, _code("reduction", reduction, REDUCTIONS), None)
     builder.PrependUOffsetTRelativeSlot(10, nodes, 0)
     builder.Finish(builder.EndObject(), b"CTR0")
     return bytes(builder.Output())

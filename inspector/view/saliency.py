@@ -1,11 +1,9 @@
 """Where on an input image the gradient is large."""
 
-import base64
-import io
-
 import numpy as np
 
 from inspector.analysis.receptive_field import picture_axes
+from inspector.display.images import data_url
 from inspector.ir import Array, Tensor
 from inspector.view.view import View
 
@@ -44,5 +42,4 @@ def saliency_picture(view: View, tensor: Tensor) -> str:
     cover = np.minimum(1.4 * share, 1)[..., None]
     picture = Image.fromarray((heat * cover + grey[..., None] * (1 - cover)).astype(np.uint8))
     picture.thumbnail((_MOST_SIDE, _MOST_SIDE))
-    picture.save(file := io.BytesIO(), "png")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return data_url(picture)

@@ -1,7 +1,5 @@
 """Runs that start in the page: on one of the examples, or on a dropped file."""
 
-import base64
-import io
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.display.images import data_url
 from inspector.errors import InspectorError
 from inspector.ir import Model, Tensor
 from inspector.runtime import images
@@ -68,6 +67,4 @@ def _thumbnail(example: Any, tensor: Tensor) -> str | None:
         picture = Image.fromarray(levels.squeeze().astype(np.uint8))
     else:
         return None
-    file = io.BytesIO()
-    picture.convert("RGB").resize(_THUMBNAIL).save(file, "png")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    return data_url(picture.convert("RGB").resize(_THUMBNAIL))

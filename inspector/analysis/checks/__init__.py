@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.analysis.amounts import Amount, counted, parse_bytes, parse_count
+from inspector.analysis.amounts import Amount, parse_bytes, parse_count
 from inspector.analysis.checks import targets
 from inspector.analysis.checks.conversions import conversion_findings
 from inspector.analysis.checks.finding import Finding, Severity
@@ -16,6 +16,7 @@ from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of
 from inspector.dialects.tflite import int8_spec
 from inspector.display.result import Record, Section
+from inspector.display.text import counted
 from inspector.errors import InputError
 from inspector.ir import Model, Node
 

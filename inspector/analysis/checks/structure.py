@@ -5,13 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from inspector.analysis.amounts import counted, listed
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
-from inspector.analysis.sizes import dims_text, is_open, sizes_of
+from inspector.analysis.sizes import is_open, sizes_of
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import accepts_shape
+from inspector.display.text import counted, listed
 from inspector.errors import MALFORMED, InspectorError, ModelError
-from inspector.ir import Model, Node, Tensor
+from inspector.ir import Model, Node, Tensor, dims_text
 from inspector.ops.base import Operand
 
 

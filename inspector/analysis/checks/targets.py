@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.amounts import counted
 from inspector.analysis.checks.finding import Finding, all_nodes, error
 from inspector.analysis.cost import cost_of
 from inspector.analysis.memory import memory_of
 from inspector.dialects import dialect_of
 from inspector.dialects.tflite import micro_ops
+from inspector.display.text import counted
 from inspector.ir import Model
 
 

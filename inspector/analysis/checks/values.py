@@ -5,13 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from inspector.analysis.amounts import counted, listed
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
 from inspector.analysis.cost import cost_of
 from inspector.analysis.parameters import weight_tensors
 from inspector.analysis.sizes import storage_key
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
+from inspector.display.text import counted, listed
 from inspector.errors import MALFORMED, InspectorError, ModelError
 from inspector.ir import Array, Model, Node, Tensor
 from inspector.ops.activation import Activation

@@ -12,7 +12,7 @@ from inspector.analysis.comparing.samples import visible_files
 from inspector.analysis.golden import identifier
 from inspector.errors import InputError
 from inspector.files import PathLike
-from inspector.ir import Array, Tensor
+from inspector.ir import Array, Tensor, dims_text
 from inspector.runtime.array_files import is_array_file, read_array_file
 from inspector.runtime.trace import Trace
 
@@ -110,7 +110,7 @@ class _Misfit(Exception):
 
 
 def _as_stored(content: Any, tensor: Tensor, ours: Array) -> Array:
-    wanted = f"tensor {tensor.index} is {'×'.join(map(str, ours.shape))} {tensor.type_name}"
+    wanted = f"tensor {tensor.index} is {dims_text(ours.shape)} {tensor.type_name}"
     if isinstance(content, Path) and is_array_file(content):
         content = read_array_file(content)
     if isinstance(content, Path | bytes | bytearray):

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from inspector.analysis.comparing.rows import Row, decibels, stored_alike
 from inspector.analysis.comparing.what_if import WhatIf, percent
-from inspector.analysis.plain import json_safe
 from inspector.analysis.showable import Showable
 from inspector.dialects import dialect_of
+from inspector.display.plain import json_safe
 from inspector.display.result import Record, Section
 from inspector.display.text import shorten
 from inspector.errors import InputError

@@ -15,7 +15,7 @@ from inspector.analysis.comparing.own_error import included_nodes
 from inspector.analysis.comparing.rows import decibels, stored_alike
 from inspector.analysis.comparing.running import Pair, Turn
 from inspector.analysis.comparing.stepping import Stepper, encode
-from inspector.analysis.plain import json_safe
+from inspector.display.plain import json_safe
 from inspector.display.result import Record, Result, Section
 from inspector.errors import InputError, UnsupportedError
 from inspector.ir import Array, Node, Tensor

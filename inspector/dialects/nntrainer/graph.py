@@ -12,7 +12,7 @@ import numpy as np
 from inspector.dialects.nntrainer.layers import OPERATORS
 from inspector.dialects.nntrainer.parameters import WEIGHTS, Weight, implied_keys
 from inspector.errors import ModelError, UnsupportedError
-from inspector.ir import Graph, Model, Named, Node, Shape, Storage, Tensor, TensorFormat
+from inspector.ir import Graph, Model, Named, Node, Shape, Storage, Tensor, TensorFormat, dims_text
 from inspector.limits import limits
 from inspector.loaders.nntrainer.layers import Layer
 from inspector.loaders.nntrainer.reader import Description
@@ -210,7 +210,7 @@ class _Builder:
     def _tensor(self, layer: Layer, name: str, shape: Shape, **details: Any) -> Tensor:
         size = math.prod(shape) * _FLOAT.itemsize
         if size > limits.run_bytes:
-            dims = "×".join(map(str, shape))
+            dims = dims_text(shape)
             limits.enforce("run_bytes", size, f"{layer.section.place()}: bytes for dims of {dims}")
         self._tensors.append(
             Tensor(0, len(self._tensors), name, shape, _FLOAT, "float32", **details)

@@ -142,7 +142,7 @@ class _QuantizedLstm(Op):
 
         cells = list(map(cell, range(len(across))))
         inputs = x, across.swapaxes(1, 2), recurrent.swapaxes(1, 2), *rest[:4]
-        return self.layer._run(lambda *_: cells, inputs)
+        return self.layer.run_cells(lambda *_: cells, inputs)
 
     def shapes(self, *inputs: Any) -> list[Shape]:
         ways, units, gates = inputs[2].shape

@@ -13,13 +13,13 @@ Choice = TypeVar("Choice", Optimizer, Loss, Reduction)
 
 _ENTRY = "CIRCLE_TRAINING"
 # Each in the order of its codes. The tag of its options table is the code plus one.
-_OPTIMIZERS = (Optimizer.SGD, Optimizer.ADAM)
-_LOSSES = (
+OPTIMIZERS = (Optimizer.SGD, Optimizer.ADAM)
+LOSSES = (
     Loss.SPARSE_CATEGORICAL_CROSSENTROPY,
     Loss.CATEGORICAL_CROSSENTROPY,
     Loss.MEAN_SQUARED_ERROR,
 )
-_REDUCTIONS = (Reduction.SUM_OVER_BATCH_SIZE, Reduction.SUM)
+REDUCTIONS = (Reduction.SUM_OVER_BATCH_SIZE, Reduction.SUM)
 _ADAM_OPTIONS = ("beta_1", "beta_2", "epsilon")
 
 
@@ -47,9 +47,9 @@ class _TrainingReader:
         self._defaults: set[str] = set()
 
     def info(self) -> TrainingInfo:
-        optimizer = self._choice("optimizer", 1, _OPTIMIZERS)
-        loss = self._choice("loss", 4, _LOSSES)
-        reduction = self._choice("reduction", 9, _REDUCTIONS)
+        optimizer = self._choice("optimizer", 1, OPTIMIZERS)
+        loss = self._choice("loss", 4, LOSSES)
+        reduction = self._choice("reduction", 9, REDUCTIONS)
         names = _ADAM_OPTIONS if optimizer is Optimizer.ADAM else ()
         table = self._options(1)
         # An absent number reads as 0, which says nothing of a rate, a size or a count.
@@ -86,7 +86,7 @@ class _TrainingReader:
         return self._root.table(choice_slot + 2) if matches else None
 
     def _loss_options(self, loss: Loss) -> dict[str, Any]:
-        if loss not in _LOSSES[:2]:
+        if loss not in LOSSES[:2]:
             return {}
         table = self._options(4)
         if table is not None and not table.has(0):

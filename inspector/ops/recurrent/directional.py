@@ -47,13 +47,13 @@ class Directional(Op):
         return [self.cell(*each) for each in zip(self.activations, *parts, strict=True)]
 
     def forward(self, *inputs: Array | None) -> tuple[Array, ...]:
-        return self._run(self._cells, inputs)
+        return self.run_cells(self._cells, inputs)
 
     def prepare(self, site: Site) -> Kernel:
         cells = while_unchanged(self._cells)
-        return lambda *inputs: self._run(cells, inputs)
+        return lambda *inputs: self.run_cells(cells, inputs)
 
-    def _run(self, cells_of: Any, inputs: Sequence[Any]) -> tuple[Array, ...]:
+    def run_cells(self, cells_of: Any, inputs: Sequence[Any]) -> tuple[Array, ...]:
         padded: list[Any] = [*inputs, *[None] * _OPERANDS]
         x, across, recurrent, biases, lengths, *rest = padded
         order = (1, 0, 2) if self.batch_first else (0, 1, 2)

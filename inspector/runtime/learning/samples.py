@@ -9,7 +9,7 @@ import numpy as np
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Signature, Tensor, read_only
 from inspector.runtime.images import Scaling
-from inspector.runtime.inputs import Feeder, _is_image, _is_path
+from inspector.runtime.inputs import Feeder, is_image, is_path
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _SampleFeeder(Feeder):
 
     def _convert(self, tensor: Tensor, value: Any) -> Array:
         first = next(iter(value), None) if isinstance(value, list | tuple) else None
-        if _is_image(first) or _is_path(first, tensor):
+        if is_image(first) or is_path(first, tensor):
             return np.concatenate([Feeder._convert(self, tensor, each) for each in value])
         if not (isinstance(value, list | tuple) or hasattr(value, "dtype")):
             return super()._convert(tensor, value)

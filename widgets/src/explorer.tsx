@@ -5,6 +5,7 @@ import { useReply, Waiting } from "./asking";
 import { Drawer, Tabs } from "./chrome/drawer";
 import { InputPicker, useRunner } from "./chrome/runner";
 import { Toolbar } from "./chrome/toolbar";
+import { classes } from "./format";
 import { Canvas } from "./graph/canvas";
 import { Details } from "./panel/details";
 import { Explanation } from "./panel/explanation";
@@ -58,19 +59,18 @@ interface WorkspaceProps {
 function Workspace({ host, overview, revision, drawn, onDrawn }: WorkspaceProps) {
   const session = useNewSession(host, overview, revision, drawn);
   const runner = useRunner(host);
+  const tab = host.get("tab");
   return (
     <SessionContext.Provider value={session}>
       <Toolbar runner={runner} />
-      <div class="gi-body" {...runner.dropTarget}>
-        <div class="gi-main">
-          <div class="gi-stage">
-            {session.scene && <Canvas scene={session.scene} onDrawn={onDrawn} />}
-            <Waiting host={host} asked={session.askedScene} />
-            {runner.isOpen && <InputPicker runner={runner} />}
-          </div>
-          <Tabs />
-          {host.get("tab") && <Drawer tab={host.get("tab")} />}
+      <div class={classes("gi-body", tab && "gi-open")} {...runner.dropTarget}>
+        <div class="gi-stage">
+          {session.scene && <Canvas scene={session.scene} onDrawn={onDrawn} />}
+          <Waiting host={host} asked={session.askedScene} />
+          {runner.isOpen && <InputPicker runner={runner} />}
         </div>
+        <Tabs />
+        {tab && <Drawer tab={tab} />}
         {session.explained.length > 0 && session.extras.run && <Explanation />}
         <Details />
       </div>

@@ -1,6 +1,6 @@
 /** Under the graph: the node table, an analysis, or a tab that the author supplied. */
 
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { Waiting } from "../asking";
 import { SectionView } from "../panel/parts";
 import type { Overlay, Topic } from "../protocol";
@@ -38,6 +38,9 @@ export function Tabs() {
 export function Drawer({ tab }: { tab: string }) {
   const { host, extras, topics, catalog } = useSession();
   const [panel, topic] = [extras.panels.find(({ title }) => title === tab), topics[tab]];
+  // A new run takes the old one's gradients away.
+  const isGone = !panel && tab !== NODES_TAB && extras.topics.length > 0 && !extras.topics.some(({ title }) => title === tab);
+  useLayoutEffect(() => void (isGone && host.set("tab", "")), [isGone]);
   let content = <Waiting host={host} asked={{ pending: true }} />;
   if (catalog && panel) content = <>{panel.sections.map((section) => <SectionView section={section} />)}</>;
   else if (catalog && topic) content = <TopicView topic={topic} />;

@@ -7,13 +7,14 @@ import type { Runner } from "./runner";
 
 export function Toolbar({ runner }: { runner: Runner }) {
   const { host, extras } = useSession();
-  const options = (names: string[]) => names.map((name) => <option value={name}>Colour: {name}</option>);
+  const names = [...extras.overlays.map(({ name }) => name), ...extras.topics.flatMap(({ overlays }) => overlays)];
+  const options = (some: string[]) => some.map((name) => <option value={name}>Colour: {name}</option>);
   const sideways = host.get("direction") === "LR";
   return (
     <div class="gi-toolbar">
       <Breadcrumbs />
       <Search />
-      <select aria-label="Colour by" value={host.get("overlay")} onChange={(event) => host.set("overlay", event.currentTarget.value)}>
+      <select aria-label="Colour by" value={names.includes(host.get("overlay")) ? host.get("overlay") : ""} onChange={(event) => host.set("overlay", event.currentTarget.value)}>
         <option value="">Colour: op family</option>
         {options(extras.overlays.map(({ name }) => name))}
         {extras.topics.map(({ title, overlays }) => overlays.length > 0 && <optgroup label={title}>{options(overlays)}</optgroup>)}

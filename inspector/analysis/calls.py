@@ -17,6 +17,6 @@ def callees_first(model: Model) -> list[Graph]:
     return order
 
 
-def entry_label(model: Model, graph: Graph) -> str:
-    names = (signature.name for signature in model.signatures if signature.graph == graph.index)
-    return next(names, graph.name) or f"graph {graph.index}"
+def graph_label(model: Model, graph: Graph) -> str:
+    signature = next((s.name for s in model.signatures if s.graph == graph.index), "")
+    return signature or graph.name or (f"graph {graph.index}" if graph.index else "main")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from inspector.analysis.calls import callees_first, entry_label
+from inspector.analysis.calls import callees_first, graph_label
 from inspector.analysis.parameters import parameters_in, weight_tensors
 from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
@@ -205,7 +205,7 @@ def _count(model: Model) -> Cost:
             _with_calls(model, row, totals) if row.node.subgraphs else row
             for row in rows[graph.index]
         ]
-        totals[graph.index] = _total(entry_label(model, graph), own)
+        totals[graph.index] = _total(graph_label(model, graph), own)
     entries = {
         graph.index: totals[graph.index]._replace(at_least=True)
         if any(tensor.graph == graph.index for tensor in sizes.unsettled)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from inspector.runtime import trace
 
 if TYPE_CHECKING:
-    from inspector.analysis.explanation import Explanation
+    from inspector.analysis.explaining.result import Explanation
     from inspector.ir import Node
     from inspector.ir.model import TensorRef
     from inspector.ops.worksheet import Element
@@ -21,12 +21,12 @@ class Explaining(trace.Trace):
         flat index. Without it, a representative element is chosen. In place of both, pass one of
         another explanation's `.operands` to go one node further back.
         """
-        from inspector.analysis.explain import explain
+        from inspector.analysis.explaining.explain import explain
 
         return explain(self, tensor, index)
 
     def representative_elements(self) -> dict[Node, Element]:
         """One element of each node's output, to pass to `explain`."""
-        from inspector.analysis.explain import representative_elements
+        from inspector.analysis.explaining.explain import representative_elements
 
         return representative_elements(self)

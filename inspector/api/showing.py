@@ -134,7 +134,7 @@ def _notes_by_node(model: Model, notes: Mapping[Any, str]) -> dict[Node, str]:
 
 
 def _elements(trace: Trace | None, chosen: Iterable[Any]) -> list[Element]:
-    from inspector.analysis.explain import explain
+    from inspector.analysis.explaining.explain import explain
 
     if trace is None:
         raise InputError("explain= needs a trace.")

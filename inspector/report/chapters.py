@@ -105,7 +105,7 @@ def _gradients(view: View) -> str:
 
 
 def _explanations(view: View) -> str:
-    from inspector.analysis.explain_picture import STYLES
+    from inspector.analysis.explaining.picture import STYLES
 
     number_of = numbering_of(view.model).tensor
     pictures = (explanation(view, number_of(tensor), *at) for tensor, at in view.explained)

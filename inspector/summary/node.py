@@ -13,7 +13,7 @@ from inspector.ir import Model, Node, Tensor
 from inspector.summary.training import training_mark
 
 if TYPE_CHECKING:
-    from inspector.analysis.receptive_field import FieldSize
+    from inspector.analysis.explaining.receptive_field import FieldSize
 
 _LEADING_LABELS = ("filter", "stride", "dilation", "padding", "pads", "fused")
 _NAME_WIDTH = 60
@@ -50,7 +50,7 @@ class NodeSummary(Result):
     @property
     def receptive_field(self) -> "FieldSize | None":
         """How much of the input image one output element can see; None without such an input."""
-        from inspector.analysis.receptive_field import receptive_field_size
+        from inspector.analysis.explaining.receptive_field import receptive_field_size
 
         return receptive_field_size(self.model, self.node) if self.node.outputs else None
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.analysis.explain_picture import STYLES, grid_html
+from inspector.analysis.explaining.picture import STYLES, grid_html
 from inspector.display.images import data_url
 from inspector.display.text import as_html
 from inspector.ir import Array

@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from typing import NotRequired, TypedDict
 
+from inspector.analysis.calls import graph_label
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
 from inspector.ir import Model, Node, Tensor
 from inspector.summary import NodeSummary, summarize_node
 from inspector.summary.node import structural_values
 from inspector.view.layout import Size
-from inspector.view.outline import Group, graph_label, is_scope
+from inspector.view.outline import Group, is_scope
 
 # Hues from Okabe and Ito's and Paul Tol's palettes, which stay apart under colour blindness.
 COLOURS = {

@@ -11,7 +11,7 @@ from inspector.view.view import View
 
 def explanation(view: View, number: int, *index: int) -> str:
     """As HTML, without the styles that all explanations share."""
-    from inspector.analysis.explain import explain
+    from inspector.analysis.explaining.explain import explain
 
     if view.trace is None:
         raise NotFoundError("There is nothing to explain until the model is run.")
@@ -21,7 +21,7 @@ def explanation(view: View, number: int, *index: int) -> str:
 
 def suggestions(view: View, number: int) -> list[Shape]:
     """The elements of a tensor that the author chose, and then a representative one."""
-    from inspector.analysis.explain import representative_index
+    from inspector.analysis.explaining.explain import representative_index
 
     tensor = numbering_of(view.model).tensors[number]
     chosen = [element.at for element in view.explained if element.tensor is tensor]

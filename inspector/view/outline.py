@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, groupby, pairwise, takewhile
 
+from inspector.analysis.calls import graph_label
 from inspector.dialects.weights import weights_of
 from inspector.ir import Graph, Model, Node
 
@@ -92,11 +93,6 @@ class Outline:
 
 def outline_of(model: Model) -> Outline:
     return model.derived("outline", lambda: Outline(model))
-
-
-def graph_label(model: Model, graph: Graph) -> str:
-    signature = next((s.name for s in model.signatures if s.graph == graph.index), "")
-    return signature or graph.name or (f"graph {graph.index}" if graph.index else "main")
 
 
 def name_parts(name: str) -> list[str]:

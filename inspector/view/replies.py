@@ -126,7 +126,7 @@ def _extras(view: View) -> Reply:
 
 
 def _explanation_styles() -> str:
-    from inspector.analysis.explain_picture import STYLES
+    from inspector.analysis.explaining.picture import STYLES
 
     return STYLES
 

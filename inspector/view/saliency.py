@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from inspector.analysis.receptive_field import picture_axes
+from inspector.analysis.explaining.receptive_field import picture_axes
 from inspector.display.images import data_url
 from inspector.ir import Array, Tensor
 from inspector.view.view import View

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 
 import inspector
-from inspector.analysis.receptive_field import receptive_field_size
+from inspector.analysis.explaining.receptive_field import receptive_field_size
 from tests.nntrainer.described import load
 from tests.ops.test_layers import pairs, window_options
 from tests.support.strategies import generators

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.analysis.explanation import Explanation
+from inspector.analysis.explaining.result import Explanation
 from inspector.dialects import dialect_of
 from inspector.errors import InputError, InspectorError, NotFoundError
 from inspector.ir import Array, Node, Shape, Tensor

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from inspector.analysis.amounts import Amount, parse_bytes
-from inspector.analysis.arena import Arena, Buffer, plan_arena
-from inspector.analysis.calls import entry_label
-from inspector.analysis.lifetime_chart import lifetime_chart
-from inspector.analysis.lifetimes import live_bytes
+from inspector.analysis.calls import graph_label
+from inspector.analysis.memory.arena import Arena, Buffer, plan_arena
+from inspector.analysis.memory.chart import lifetime_chart
+from inspector.analysis.memory.lifetimes import live_bytes
 from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of, storage_key, stored_bytes
 from inspector.dialects.tflite import micro_ops
@@ -175,7 +175,7 @@ class Memory(Showable):
 
     def _entries(self) -> list[Record]:
         return [
-            {"graph": g.index, "name": entry_label(self.model, g), "live_peak": self.peaks[g.index]}
+            {"graph": g.index, "name": graph_label(self.model, g), "live_peak": self.peaks[g.index]}
             for g in sizes_of(self.model).entries
         ]
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from inspector.analysis.lifetimes import Timeline, timeline_of
-from inspector.analysis.planner import Request, plan_offsets
+from inspector.analysis.memory.lifetimes import Timeline, timeline_of
+from inspector.analysis.memory.planner import Request, plan_offsets
 from inspector.analysis.sizes import sizes_of
 from inspector.dialects import dialect_of
 from inspector.dialects.tflite import micro_arena, micro_ops

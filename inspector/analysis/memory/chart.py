@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from inspector.display.text import as_html, bytes_text, format_bytes, shorten
 
 if TYPE_CHECKING:
-    from inspector.analysis.arena import Buffer
     from inspector.analysis.memory import Memory
+    from inspector.analysis.memory.arena import Buffer
     from inspector.ir import Node
 
 _WIDTH = 760

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
-from inspector.analysis.receptive_field import ReceptiveField, receptive_field
+from inspector.analysis.explaining.receptive_field import ReceptiveField, receptive_field
 from inspector.display.plain import json_safe
 from inspector.display.result import Record, Result, Section
 from inspector.display.text import format_value, shorten
@@ -121,7 +121,7 @@ class Explanation(Result):
 
     def to_html(self, *, styles: bool = True, image: bool = True) -> str:
         """The picture. A page that embeds many can include `explain_picture.STYLES` once."""
-        from inspector.analysis.explain_picture import picture
+        from inspector.analysis.explaining.picture import picture
 
         return picture(self, styles, image)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from inspector.analysis.explanation import Explanation, element_name, shown
-from inspector.analysis.receptive_field import ReceptiveField, picture_axes
+from inspector.analysis.explaining.receptive_field import ReceptiveField, picture_axes
+from inspector.analysis.explaining.result import Explanation, element_name, shown
 from inspector.display.images import data_url
 from inspector.display.text import as_html
 from inspector.ops.worksheet import Block, Cell, Element, Grid, Step, number

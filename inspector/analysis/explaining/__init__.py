@@ -1,0 +1,1 @@
+"""How a traced number was made, and what part of the input it can see."""

@@ -1,5 +1,6 @@
 """The `inspector` command. Exit status: 0, 1 for a failed check, 2 for bad input."""
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -29,6 +30,9 @@ for command in COMMANDS:
 
 
 def main() -> None:
+    # Start-up makes many objects and no garbage: collecting as it goes only slows it.
+    gc.freeze()
+    gc.set_threshold(100_000)
     try:
         app()
     except InspectorError as error:

@@ -75,7 +75,7 @@ class BatchNormalization(Pointwise):
         pairs = zip(self.slots, sums, strict=True)
         return {0: back} | {slot: share.reshape(flow.inputs[slot].shape) for slot, share in pairs}
 
-    def in_training(self, random: np.random.Generator, measures: bool) -> Op:
+    def in_training(self, random: "np.random.Generator", measures: bool) -> Op:
         return _Measuring(self) if measures else self
 
     def training(self, *inputs: Array) -> TrainingStep:

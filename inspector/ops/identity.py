@@ -39,12 +39,12 @@ class Identity(Rearrangement):
 class Dropout(Identity):
     rate: float
 
-    def mask(self, shape: Shape, random: np.random.Generator) -> Array:
+    def mask(self, shape: Shape, random: "np.random.Generator") -> Array:
         """What training multiplies by: 0 at the rate, and else what keeps the expected value."""
         kept = random.random(shape, np.float32) >= self.rate
         return kept * np.float32(1 / (1 - self.rate) if self.rate < 1 else 0)
 
-    def in_training(self, random: np.random.Generator, measures: bool) -> Op:
+    def in_training(self, random: "np.random.Generator", measures: bool) -> Op:
         return _Dropping(self, random, []) if self.rate else self
 
 
@@ -53,7 +53,7 @@ class _Dropping(Op):
     """One pass of a dropout layer. It keeps the masks that it drew, for the way back."""
 
     layer: Dropout
-    random: np.random.Generator
+    random: "np.random.Generator"
     masks: list[Array]
 
     def forward(self, *values: Array) -> tuple[Array, ...]:

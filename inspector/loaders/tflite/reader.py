@@ -16,7 +16,7 @@ from inspector.loaders.tflite import layouts
 from inspector.loaders.tflite.buffers import Buffers, pick
 from inspector.loaders.tflite.metadata import read_metadata
 from inspector.loaders.tflite.options import OptionReader, Options, custom_options
-from inspector.loaders.tflite.schema import TFLITE, Schema
+from inspector.loaders.tflite.schema import Schema
 from inspector.loaders.tflite.tensors import read_tensors
 
 _DATA_FORMATS = {0: TensorFormat.NHWC, 1: TensorFormat.NCHW}
@@ -30,6 +30,9 @@ class _OpCode(NamedTuple):
 
 
 def read_tflite(source: Source, weights: Source | None = None, first_graph: int = 0) -> Model:
+    # Circle files share this reader, and need not wait for this schema's many modules.
+    from inspector.loaders.tflite.litert_schema import TFLITE
+
     return read_flatbuffer(TFLITE, source, weights, first_graph)
 
 

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-import tflite
-
 from inspector.loaders.flatbuffer import Table
 
 NewerField = Callable[[Table], Any]
@@ -42,21 +40,3 @@ def _enum_names(schema: Schema, enum: str) -> dict[int, str]:
 
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
-
-
-TFLITE = Schema(
-    title="TFLite",
-    package=tflite,
-    # Old files fill only the first field; new ones put 127 there when the code does not fit.
-    op_code=max,
-    quantization_forms={2: "blockwise", 3: "multi-axis"},
-    newer_names={
-        "TensorType": {19: "INT2", 20: "UINT4", 21: "FLOAT8_E4M3FN", 22: "FLOAT8_E5M2"},
-        "BuiltinOperator": {209: "STABLEHLO_CASE"},
-        "BuiltinOptions2": {23: "StablehloCaseOptions"},
-    },
-    newer_fields={
-        "StablehloCaseOptions": {"branch_subgraph_indices": lambda table: table.numbers(0, "i")},
-        "FullyConnectedOptions": {"quant_spec": lambda table: table.blob(5) or None},
-    },
-)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from inspector.analysis.calls import callees_first, graph_label
-from inspector.analysis.parameters import parameters_in, weight_tensors
+from inspector.analysis.parameters import parameter_counts, weight_tensors
 from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
 from inspector.dialects import Dialect, Family, dialect_of
@@ -221,12 +221,13 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
     if node in weights.decoders and model.graphs[node.graph].consumers(node.outputs[0]):
         # The weight belongs to the node that uses it; any scales stay with the decoder.
         stored = {at: t for at, t in stored.items() if t is not weights.stored(node.outputs[0])}
-    parameters = weight_bytes = 0
+    uncounted = {}
     for slot, tensor in stored.items():
         if (key := storage_key(tensor)) not in seen:
             seen.add(key)
-            weight_bytes += stored_bytes(tensor)
-            parameters += parameters_in(model, node, op, slot, tensor)
+            uncounted[slot] = tensor
+    parameters = sum(parameter_counts(model, node, op, uncounted))
+    weight_bytes = sum(map(stored_bytes, uncounted.values()))
     results = [sizes.nbytes(tensor) for tensor in node.outputs]
     output_bytes = None if None in results else sum(filter(None, results))
     macs, formula = _macs(dialect_of(model), sizes, node, op)

@@ -1,5 +1,7 @@
 """Which of a node's constants are learned numbers, and how many each holds."""
 
+from collections.abc import Iterator, Mapping
+
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
 from inspector.ir import Model, Node, Tensor
@@ -16,18 +18,21 @@ def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
     return {slot: tensor for slot, tensor in stored if tensor is not None}
 
 
-def parameters_in(model: Model, node: Node, op: Op | None, slot: int, stored: Tensor) -> int:
+def parameter_counts(
+    model: Model, node: Node, op: Op | None, stored: Mapping[int, Tensor]
+) -> Iterator[int]:
     """None are in shapes, indices, quantization scales, or settings such as a clamp's bounds."""
+    if not stored or node in weights_of(model).decoders or _works_on_scales(model, node):
+        return
     operator = dialect_of(model).operator(node)
-    role, is_layer = operator.role(slot), operator.family in _LAYERS
-    steers = node in weights_of(model).decoders or (op is not None and slot in op.shape_inputs)
-    if steers or role.endswith(_ENCODING_ROLES) or _works_on_scales(model, node):
-        return 0
-    if stored.size == 1 and not is_layer and _is_setting(node, op, stored):
-        return 0
-    if not (is_layer and role == "bias") and not _holds_reals(node.inputs[slot] or stored, op):
-        return 0
-    return (op and op.packed_values(slot)) or stored.size or 0
+    roles, is_layer = operator.role_names(len(node.inputs)), operator.family in _LAYERS
+    for slot, tensor in stored.items():
+        if roles[slot].endswith(_ENCODING_ROLES) or (op is not None and slot in op.shape_inputs):
+            continue
+        if tensor.size == 1 and not is_layer and _is_setting(node, op, tensor):
+            continue
+        if (is_layer and roles[slot] == "bias") or _holds_reals(node.inputs[slot] or tensor, op):
+            yield (op and op.packed_values(slot)) or tensor.size or 0
 
 
 def _works_on_scales(model: Model, node: Node) -> bool:

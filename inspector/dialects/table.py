@@ -46,15 +46,13 @@ class Operator:
     form: Callable[[Node], "Operator | None"] | None = None
     """Gives the entry to use instead, for a node whose options change what its operands are."""
 
-    def role(self, slot: int) -> str:
+    def role_names(self, count: int) -> list[str]:
         roles = self.roles.split()
         rest = roles.pop()[:-1] if roles and roles[-1].endswith("*") else None
-        if slot < len(roles):
-            return roles[slot]
-        return f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]"
-
-    def role_names(self, count: int) -> list[str]:
-        return [self.role(slot) for slot in range(count)]
+        extra = range(len(roles), count)
+        return roles[:count] + [
+            f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]" for slot in extra
+        ]
 
 
 _UNKNOWN = Operator(Family.OTHER, "", "An op that the format's own definition does not cover.")

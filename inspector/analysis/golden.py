@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.dialects.weights import weights_of
 from inspector.errors import InputError
-from inspector.files import PathLike, atomic_output
+from inspector.files import PathLike, as_path, atomic_output
 from inspector.ir import Array, Tensor
 from inspector.ir.model import TensorRef
 from inspector.runtime.array_files import storable
@@ -28,7 +28,7 @@ def save_golden(
     trace: Trace, path: PathLike, tensors: Iterable[TensorRef] | TensorRef | None = None
 ) -> list[Path]:
     """Write tensors as stored: C arrays if `path` ends in `.h` or `.c`, else a folder of `.npy`."""
-    target, protected = Path(path).expanduser(), [trace.model.origin.path]
+    target, protected = as_path(path), trace.model.origin.paths
     chosen = _chosen(trace, tensors)
     if target.suffix.lower() in _C_ENDINGS:
         with atomic_output(target, protect=protected) as file:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from inspector.analysis.amounts import Amount, parse_bytes
 from inspector.errors import InputError
-from inspector.files import PathLike, atomic_output
+from inspector.files import PathLike, as_path, atomic_output
 from inspector.ir import Model, Node
 from inspector.ops.worksheet import Element
 from inspector.runtime.trace import Trace
@@ -160,6 +160,7 @@ def _notable(view: View, tab: str) -> tuple[int, int] | None:
 
 
 def write_file(model: Model, path: PathLike, content: bytes, *others: Model) -> Path:
-    with atomic_output(path, protect=[each.origin.path for each in (model, *others)]) as file:
+    own = [file for each in (model, *others) for file in each.origin.paths]
+    with atomic_output(path, protect=own) as file:
         file.write(content)
-    return Path(path).expanduser()
+    return as_path(path)

@@ -61,7 +61,7 @@ def memory(
     result = loaded.memory(budget)
     draws = output is not None and output.suffix.lower() == ".svg"
     if output is not None and draws:
-        with atomic_output(output, protect=[loaded.origin.path]) as file:
+        with atomic_output(output, protect=loaded.origin.paths) as file:
             file.write(result.chart().encode())
     deliver(result, as_json, None if draws else output, loaded)
 

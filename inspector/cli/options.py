@@ -1,6 +1,7 @@
 """Arguments that several commands share, and what is done with them."""
 
 import json
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
@@ -55,12 +56,14 @@ def parse_inputs(texts: Sequence[str]) -> Any:
     """Files in input order, or by name where they are written NAME=FILE."""
     given: dict[str | int, Path] = {}
     for position, text in enumerate(texts):
-        name, _, file = ("", "", text) if Path(text).exists() else text.rpartition("=")
+        name, _, file = ("", "", text) if os.path.exists(text) else text.rpartition("=")
         if name in given:
             raise InputError(f"The input {name!r} is given twice.")
         given[name or position] = Path(file)
     # A lone .npz may hold all of the inputs.
-    return given[0] if list(given) == [0] else given
+    if list(given) == [0]:
+        return given[0]
+    return list(given.values()) if given and list(given) == [*range(len(given))] else given
 
 
 def parse_scaling(text: str | None) -> Scaling | None:
@@ -86,9 +89,14 @@ def parse_numbers(
 
 def emit(result: Result, as_json: bool, output: Path | None, *models: Model) -> None:
     """Print a result, or write it to a file that is none of the models'."""
+    ending = output.suffix.lower() if output else ""
+    if ending in (".html", ".htm"):
+        raise InputError("This command writes text or JSON. For a page, use `inspector report`.")
+    as_json = as_json or ending == ".json"
     text = json.dumps(result.to_dict(), indent=2) if as_json else str(result)
     if output is None:
         print(text)
         return
-    with atomic_output(output, protect=[model.origin.path for model in models]) as file:
+    own = [file for model in models for file in model.origin.paths]
+    with atomic_output(output, protect=own) as file:
         file.write(f"{text}\n".encode())

@@ -24,6 +24,8 @@ class Origin(Protocol):
 
     name: str
     path: Path | None
+    paths: set[Path]
+    """Every file that the model came from: weights, backbones and a package's members too."""
     size: int
 
     def read(self, offset: int, size: int) -> bytes | memoryview: ...

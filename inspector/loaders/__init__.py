@@ -2,9 +2,9 @@
 
 import os
 import re
-from pathlib import Path
 
 from inspector.errors import ModelError
+from inspector.files import as_path
 from inspector.ir import Model
 from inspector.loaders.foreign import explain_foreign_file, foreign_kind
 from inspector.loaders.source import Readable, Source, open_source
@@ -21,14 +21,17 @@ _ONNX_START = re.compile(rb"\x08[\x01-\x3f][\x12\x1a\x22\x28\x32\x3a\x42\x72]")
 
 def read_model(readable: Readable, *, weights: Readable | None = None) -> Model:
     # A reader is imported only when its format is met, to keep start-up short.
-    if isinstance(readable, str | os.PathLike) and os.path.isdir(os.path.expanduser(readable)):
+    if isinstance(readable, str | os.PathLike) and os.path.isdir(as_path(readable)):
         from inspector.loaders.nnpackage import MANIFEST, read_package_folder
 
-        package = read_package_folder(Path(readable).expanduser().resolve())
+        package = read_package_folder(as_path(readable).resolve())
         if package is None:
             raise ModelError(f"{readable} is a directory, and no nnpackage: it has no {MANIFEST}.")
         return _without_weights(package, weights)
-    return _read_file(open_source(readable), None if weights is None else open_source(weights))
+    source, separate = open_source(readable), None if weights is None else open_source(weights)
+    if separate is not None:
+        source.paths |= separate.paths
+    return _read_file(source, separate)
 
 
 def _read_file(source: Source, weights: Source | None) -> Model:

@@ -26,6 +26,7 @@ def read_package_folder(folder: Path) -> Model | None:
     if not (folder / MANIFEST).is_file():
         return None
     inside = Source(b"", folder.name, folder / "metadata")
+    inside.paths |= set((folder / "metadata").iterdir())  # Its configuration, which is not read.
     return _read_package(folder.name, lambda relative: neighbour(inside, relative))
 
 

@@ -5,13 +5,14 @@ import mmap
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 from inspector.errors import ModelError
-from inspector.files import PathLike
+from inspector.files import PathLike, input_path
 
 Readable = PathLike | bytes | bytearray | memoryview | BinaryIO
 Content = bytes | mmap.mmap
@@ -27,6 +28,8 @@ class Source:
         self._data = data
         self.name = name
         self.path = path
+        self.paths = {path} if path else set()
+        """All the files of its model, which share this set."""
         self.size = len(data)
 
     @contextmanager
@@ -64,12 +67,8 @@ class _LargeFile(Source):
         self._file = path.open("rb")
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        self._stamp = self._current_stamp()
-        self.size = self._stamp[0]
-
-    def _current_stamp(self) -> tuple[int, int]:
-        status = os.fstat(self._file.fileno())
-        return status.st_size, status.st_mtime_ns
+        self._stamp = _stamp(self._file.fileno())
+        self.size = os.fstat(self._file.fileno()).st_size
 
     @contextmanager
     def content(self) -> Iterator[Content]:
@@ -81,22 +80,28 @@ class _LargeFile(Source):
         with self._lock:
             self._file.seek(offset)
             data = self._file.read(size)
-        if self._current_stamp() != self._stamp:
-            raise ModelError(f"{self.name} has changed on disk since it was loaded. Load it again.")
+        _require_unchanged(self.name, self._file.fileno(), self._stamp)
         return data
+
+
+def _stamp(file: Path | int) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except (OSError, ValueError):
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _require_unchanged(name: str, file: Path | int, stamp: tuple[int, int] | None) -> None:
+    if stamp is not None and _stamp(file) != stamp:
+        raise ModelError(f"{name} has changed on disk since it was loaded. Load it again.")
 
 
 def open_source(source: Readable) -> Source:
     if isinstance(source, bytes | bytearray | memoryview):
         return Source(bytes(source))
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser().absolute()
-        try:
-            if path.stat().st_size > _SNAPSHOT_BYTES:
-                return _LargeFile(path)
-            return Source(path.read_bytes(), path.name, path)
-        except OSError as error:
-            raise ModelError(f"Cannot read {source}: {error.strerror}.") from error
+        return _open_file(input_path(source).absolute(), os.fspath(source))
     if not hasattr(source, "read") or not isinstance(source.read(0), bytes):
         raise ModelError(
             f"Expected a path, bytes or a file opened with 'rb', not {type(source).__name__}."
@@ -107,6 +112,15 @@ def open_source(source: Readable) -> Source:
     return Source(source.read())
 
 
+def _open_file(path: Path, shown: str) -> Source:
+    try:
+        if path.stat().st_size > _SNAPSHOT_BYTES:
+            return _LargeFile(path)
+        return Source(path.read_bytes(), path.name, path)
+    except OSError as error:
+        raise ModelError(f"Cannot read {shown}: {error.strerror}.") from error
+
+
 def neighbour(source: Source, relative: str) -> Source:
     """A file that the model names. It must lie in the model's own folder."""
     if source.path is None:
@@ -114,7 +128,28 @@ def neighbour(source: Source, relative: str) -> Source:
     folder = source.path.parent.resolve()
     if "\0" in relative or not _belongs(folder / relative, folder, source.path):
         raise ModelError(f"{source.name} names {relative!r}, which is outside its folder.")
-    return open_source(folder / relative)
+    # The folder stays out of the message, which may end up in a report.
+    opened = _open_file(folder / relative, f"{relative}, which belongs beside {source.name}")
+    source.paths.add(folder / relative)
+    opened.paths = source.paths
+    return opened
+
+
+def neighbour_on_demand(source: Source, relative: str) -> Callable[[], Source]:
+    """As `neighbour`, but opened on first use, and only if it is still the file that it is now."""
+    if source.path is None:
+        return lambda: neighbour(source, relative)
+    path = source.path.parent / relative
+    source.paths.add(path)
+    stamp = _stamp(path)
+
+    @cache
+    def open_unchanged() -> Source:
+        opened = neighbour(source, relative)
+        _require_unchanged(relative, path, stamp)
+        return opened
+
+    return open_unchanged
 
 
 def _belongs(path: Path, folder: Path, model: Path) -> bool:

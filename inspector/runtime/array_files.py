@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from inspector.errors import InputError, InspectorError
+from inspector.files import input_path
 from inspector.ir import Array
 from inspector.limits import limits
 
@@ -15,7 +16,7 @@ def is_array_file(path: Path) -> bool:
 
 def read_array_file(path: Path) -> Array | dict[str, Array]:
     try:
-        content = np.load(path.expanduser(), allow_pickle=False)
+        content = np.load(input_path(path), allow_pickle=False)
         if isinstance(content, np.ndarray):
             return content
         with content:

@@ -10,6 +10,7 @@ import numpy as np
 
 from inspector.dialects.shapes import accepts_shape
 from inspector.errors import InputError
+from inspector.files import input_path
 from inspector.ir import Array, Normalization, Tensor, TensorFormat
 from inspector.ir.quantization import integer_range
 
@@ -36,7 +37,7 @@ def open_image(file: Path | BinaryIO) -> Image:
     from PIL import Image
 
     try:
-        with Image.open(file.expanduser() if isinstance(file, Path) else file) as image:
+        with Image.open(input_path(file) if isinstance(file, Path) else file) as image:
             image.load()
             return image
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:

@@ -19,6 +19,8 @@ from inspector.runtime import images
 from inspector.runtime.array_files import is_array_file, read_array_file
 from inspector.runtime.pipelines import is_per_sample
 
+_ONE_AT_A_TIME = "A run takes one sample: loop over them, or give them all to compare."
+
 
 class Feeder:
     """Converts values for one run, and notes what it did to them."""
@@ -65,6 +67,11 @@ class Feeder:
                 raise InputError(f"Two of {list(given)} name the same input. {_expected(entry)}")
             return matched
         listed = isinstance(given, Sequence) and not isinstance(given, str | bytes)
+        if listed and not given and inputs and inputs[0].size:
+            return {}
+        several = listed and len(given) > len(inputs) == 1 and not self._per_sample
+        if several and (is_image(given[0]) or is_path(given[0], inputs[0])):
+            raise InputError(f"Got {len(given)} images or files. {_ONE_AT_A_TIME}")
         if len(inputs) == 1 and not (
             listed and len(given) == 1 and _is_whole_input(given[0], inputs[0])
         ):
@@ -103,9 +110,10 @@ class Feeder:
             if accepts_shape(tensor, (1, *array.shape)):
                 array = self._noted(tensor, array[None], "added the batch axis")
             else:
+                is_batch = array.ndim > 1 and accepts_shape(tensor, (1, *array.shape[1:]))
                 raise InputError(
                     f"{_describe(tensor.label, tensor)} was expected, "
-                    f"but the value has the shape {array.shape}."
+                    f"but the value has the shape {array.shape}." + f" {_ONE_AT_A_TIME}" * is_batch
                 )
         return read_only(array)
 

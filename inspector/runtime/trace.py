@@ -110,7 +110,7 @@ class Trace:
         names = Counter(tensor.name for graph in self.model.graphs for tensor in graph.tensors)
         # Not np.savez: it would take a tensor named `file` for its own argument.
         with (
-            atomic_output(path, protect=[self.model.origin.path]) as file,
+            atomic_output(path, protect=self.model.origin.paths) as file,
             zipfile.ZipFile(file, "w") as archive,
         ):
             for tensor, value in self.values.items():

@@ -11,7 +11,7 @@ import numpy as np
 from inspector.analysis.comparing.samples import visible_files
 from inspector.analysis.golden import identifier
 from inspector.errors import InputError
-from inspector.files import PathLike
+from inspector.files import PathLike, as_path, input_path
 from inspector.ir import Array, Tensor, dims_text
 from inspector.runtime.array_files import is_array_file, read_array_file
 from inspector.runtime.trace import Trace
@@ -58,7 +58,7 @@ def _entries(dump: Dump) -> tuple[str, list[tuple[str, Any, Any]]]:
         return "the dump", [(str(key), key, value) for key, value in dump.items()]
     if not isinstance(dump, str | os.PathLike):
         raise InputError("A trace is compared with another, an .npz file, a folder or a dict.")
-    path = Path(dump).expanduser()
+    path = as_path(dump)
     if not path.is_dir():
         content = read_array_file(path)
         named = content if isinstance(content, dict) else {path.stem: content}
@@ -118,7 +118,7 @@ def _as_stored(content: Any, tensor: Tensor, ours: Array) -> Array:
             size = content.stat().st_size if isinstance(content, Path) else len(content)
             if size != ours.nbytes:
                 raise _Misfit(f"has {size:,} bytes, but {wanted}, which takes {ours.nbytes:,}")
-            raw = content.read_bytes() if isinstance(content, Path) else bytes(content)
+            raw = input_path(content).read_bytes() if isinstance(content, Path) else bytes(content)
         except OSError as error:
             raise _Misfit(f"cannot be read ({error.strerror})") from error
         return np.frombuffer(raw, ours.dtype).reshape(ours.shape)

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -12,8 +13,14 @@ import numpy as np
 
 from inspector.analysis.comparing.samples import Sample
 from inspector.errors import InputError
+from inspector.files import input_path
 from inspector.ir import Array
 from inspector.runtime.array_files import is_array_file, read_array_file
+
+_LABEL_HEADINGS = ("label", "labels", "class", "target", "category")
+_FILE_HEADING = re.compile("file|image|img|path")
+_MOST_TITLE_ROWS = 10
+_EACH = "Give the true class of each sample, not a list of the classes."
 
 
 def class_scores(real: Array) -> Array | None:
@@ -33,7 +40,7 @@ class Labels:
         self._in_order: Iterator[Any] | None = None
         self._used = 0
         if isinstance(source, str | os.PathLike):
-            source = self._read(Path(source).expanduser())
+            source = self._read(input_path(source))
         if isinstance(source, Mapping):
             self._by_file = {str(key).replace("\\", "/"): label for key, label in source.items()}
         elif source is not None:
@@ -51,7 +58,7 @@ class Labels:
             labels = list(islice(self._in_order, count))
             self._used += len(labels)
             if len(labels) < count:
-                raise InputError(f"There are more samples than the {self._used:,} labels.")
+                raise InputError(f"There are more samples than the {self._used:,} labels. {_EACH}")
         elif self._by_file is not None:
             labels = [self._for_file(self._by_file, sample.file)] * count
         elif sample.label is not None and np.size(sample.label) % count == 0:
@@ -66,7 +73,7 @@ class Labels:
 
     def finish(self) -> None:
         if self._in_order is not None and next(self._in_order, None) is not None:
-            raise InputError(f"There are more labels than the {self._used:,} samples.")
+            raise InputError(f"There are more labels than the {self._used:,} samples. {_EACH}")
 
     def _for_file(self, labels: Mapping[str, Any], file: Path | None) -> Any:
         if file is None:
@@ -109,20 +116,33 @@ class Labels:
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or "it is not UTF-8 text"
             raise InputError(f"Cannot read {path}: {cause}.") from error
-        rows = [self._cells(line) for line in lines if line]
-        if rows and rows[0][-1].casefold() in {"label", "labels", "class"} - set(self._classes):
-            rows = rows[1:]
+        return self._from_table([row for line in lines if (row := self._cells(line))], path.name)
+
+    def _from_table(self, rows: list[list[str]], name: str) -> list[str] | dict[str, str]:
+        """The headings pick the columns. Without any, a row is a label or a file and its label."""
+        headings = [word for word in _LABEL_HEADINGS if word not in self._classes]
+        for at, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+            header = [cell.casefold() for cell in row]
+            if found := [header.index(word) for word in headings if word in header]:
+                others = [column for column in range(len(header)) if column != found[0]]
+                named = [column for column in others if _FILE_HEADING.search(header[column])]
+                columns = [*(named or others)[:1], found[0]]
+                rows = [[(row + [""] * len(header))[c] for c in columns] for row in rows[at + 1 :]]
+                break
+        if any(len(row) > 2 for row in rows):
+            raise InputError(f"{name} has more than two columns. Head them 'file' and 'label'.")
         if all(len(row) == 1 for row in rows):
             return [row[0] for row in rows]
         return {row[0]: row[-1] for row in rows}
 
     def _cells(self, line: str) -> list[str]:
-        """A line is a label, or a file's name and its label."""
         if line.casefold() in self._classes:
             return [line]
-        if "," in line:
-            return [cell.strip() for cell in next(csv.reader([line]))]
-        return line.rsplit(None, 1)
+        separator = next((mark for mark in "\t,;" if mark in line), None)
+        if separator is None:
+            return line.rsplit(None, 1)
+        cells = next(csv.reader([line.rstrip(f"{separator} ")], delimiter=separator))
+        return [cell.strip() for cell in cells]
 
 
 class Votes:

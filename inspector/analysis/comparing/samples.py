@@ -11,6 +11,7 @@ import numpy as np
 
 from inspector.dialects.shapes import accepts_shape
 from inspector.errors import InputError
+from inspector.files import as_path, input_path
 from inspector.ir import Array, Named, Tensor
 from inspector.runtime.array_files import is_array_file, read_array_file
 
@@ -49,7 +50,7 @@ class Samples:
         self.total: int | None = None
         """For the progress bar, where it is known."""
         if isinstance(source, str | os.PathLike):
-            path = Path(source).expanduser()
+            path = as_path(source)
             if not path.exists():
                 raise InputError(f"Cannot read {source}: there is no such file or folder.")
             self.folder = path if path.is_dir() else None
@@ -129,7 +130,7 @@ def _opened(value: Any) -> Any:
     if isinstance(value, Path) and value.suffix.lower() == ".npy":
         # The plain reader, which comes next, explains a failure.
         with suppress(OSError, ValueError, EOFError):
-            return np.load(value.expanduser(), mmap_mode="r", allow_pickle=False)
+            return np.load(input_path(value), mmap_mode="r", allow_pickle=False)
     return value
 
 
@@ -156,7 +157,7 @@ def _stack(array: Array, tensor: Tensor | None, stacked: bool) -> Array:
 
 
 def _sample_files(folder: Path, skip: Any) -> list[Path]:
-    skipped = Path(skip).expanduser().resolve() if isinstance(skip, str | os.PathLike) else None
+    skipped = as_path(skip).resolve() if isinstance(skip, str | os.PathLike) else None
     files = [
         path
         for path in visible_files(folder)

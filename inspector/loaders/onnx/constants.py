@@ -1,6 +1,7 @@
 """Initializers and the values of Constant nodes, read when first asked for."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from inspector.ir.tensor import packed_bits
 from inspector.limits import limits
 from inspector.loaders.onnx.types import ValueType, as_text, element_type
 from inspector.loaders.onnx.wire import OWN_FILE
-from inspector.loaders.source import Source, neighbour
+from inspector.loaders.source import Source, neighbour_on_demand
 
 Constant = tuple[ValueType, Storage]
 _LITERAL_TYPES = {"float": np.float32, "int": np.int64, "string": object}
@@ -24,7 +25,7 @@ class Constants:
     def __init__(self, source: Source, weights: Source | None) -> None:
         self._source = source
         self._weights = weights
-        self._files = {OWN_FILE: source}
+        self._openers: dict[str, Callable[[], Source]] = {OWN_FILE: lambda: source}
         self.locations: set[str] = set()
         """The other files that the model names."""
 
@@ -42,9 +43,10 @@ class Constants:
         size = int(entries.get("length") or size)
         if location != OWN_FILE:
             self.locations.add(location)
+        open_file = self._opener(location)
 
         def read() -> Array:
-            return _decode(proto, self._file(location).read(offset, size))
+            return _decode(proto, open_file().read(offset, size))
 
         place = "" if location == OWN_FILE else location, offset
         return ValueType(dtype, name, shape), Storage(read, size, place)
@@ -74,10 +76,11 @@ class Constants:
         literal = np.array(onnx.helper.get_attribute_value(attribute), dtype)
         return self.dense(onnx.numpy_helper.from_array(literal))
 
-    def _file(self, location: str) -> Source:
-        if location not in self._files:
-            self._files[location] = self._weights or neighbour(self._source, location)
-        return self._files[location]
+    def _opener(self, location: str) -> Callable[[], Source]:
+        if location not in self._openers:
+            own, given = neighbour_on_demand(self._source, location), self._weights
+            self._openers[location] = lambda: given or own()
+        return self._openers[location]
 
 
 def _decode(proto: TensorProto, raw: bytes | memoryview | None = None) -> Array:

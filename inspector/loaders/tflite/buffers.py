@@ -1,12 +1,12 @@
 """Where each buffer's bytes are: in the FlatBuffer, after it, or in another file."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from inspector.errors import ModelError
 from inspector.loaders.flatbuffer import Table
-from inspector.loaders.source import Source, neighbour
+from inspector.loaders.source import Source, neighbour_on_demand
 
 T = TypeVar("T")
 
@@ -35,12 +35,13 @@ class Buffers:
         self._open = lambda: source
         self._own = [self.span(table, 0, 1) for table in root.tables(4)]
         files = [table.text(0) for table in root.tables(8)]
-        open_file = cache(lambda name: weights or neighbour(source, name))
+        opener = cache(lambda name: neighbour_on_demand(source, name))
         self._external = {}
         for table in root.tables(9):
             name = pick(files, table.scalar(1, "I"), "external file")
             place, size = (name, table.scalar(2, "Q")), table.scalar(3, "Q")
-            self._external[table.scalar(0, "I")] = Span(partial(open_file, name), place, size)
+            open_file = opener(name) if weights is None else lambda: weights
+            self._external[table.scalar(0, "I")] = Span(open_file, place, size)
         if weights is not None and len(files) != 1:
             raise ModelError(f"weights= stands for one external file, but it uses {len(files)}")
 

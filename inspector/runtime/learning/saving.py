@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inspector.errors import InputError, UnsupportedError
-from inspector.files import PathLike, atomic_output
+from inspector.errors import UnsupportedError
+from inspector.files import PathLike, as_path, atomic_output
 from inspector.ir import Array, Model, Storage, Tensor
 from inspector.ir.copying import with_tensors
 from inspector.ir.model import Origin
@@ -25,7 +25,7 @@ class _Patched:
 
     def __init__(self, old: Origin, patches: Mapping[int, Array], elsewhere: list[Array]) -> None:
         """`elsewhere` are trained weights that have no place in those bytes."""
-        self.name, self.path, self.size = old.name, old.path, old.size
+        self.name, self.path, self.paths, self.size = old.name, old.path, old.paths, old.size
         self.loaded: Origin = old.loaded if isinstance(old, _Patched) else old
         self.patches, self.elsewhere = patches, elsewhere
 
@@ -97,9 +97,8 @@ def _obstacle(tensor: Tensor, storage: Storage) -> str:
 
 def save(model: Model, path: PathLike) -> Path:
     """See `inspector.Model.save`."""
-    target, own = Path(path).expanduser(), model.origin.path
     if model.format == "nntrainer":
-        parts = _weight_file(model, target)
+        parts = _weight_file(model)
     elif model.format in ("tflite", "circle"):
         _require_faithful(model)
         parts = _chunks(model.origin)
@@ -107,11 +106,9 @@ def save(model: Model, path: PathLike) -> Path:
         raise UnsupportedError(
             f"TFLite, Circle and nntrainer models can be saved; {model.name} is {model.format}."
         )
-    named = {s.place[0] for t, s in _constants(model) if s.place and s.place[0] and t.graph}
-    others = [own.parent / name for name in named] if own else []
-    with atomic_output(target, protect=[own, *others]) as file:
+    with atomic_output(path, protect=model.origin.paths) as file:
         file.writelines(parts)
-    return target
+    return as_path(path)
 
 
 def _require_faithful(model: Model) -> None:
@@ -136,7 +133,7 @@ def _require_faithful(model: Model) -> None:
             )
 
 
-def _weight_file(model: Model, target: Path) -> Iterator[bytes | memoryview]:
+def _weight_file(model: Model) -> Iterator[bytes | memoryview]:
     """nntrainer's `.bin`: the main graph's weights, back to back."""
     places = {}
     for tensor, storage in _constants(model):
@@ -146,18 +143,4 @@ def _weight_file(model: Model, target: Path) -> Iterator[bytes | memoryview]:
             if storage.place is None:
                 raise UnsupportedError(f"It is not known where {tensor.label!r} goes in the file.")
             places[storage.place] = storage
-    ordered = [places[place] for place in sorted(places)]
-    # The model keeps its weight file's name but not its folder, so the content tells the rest.
-    if any(target.resolve().name == name or target.name == name for name, _ in places):
-        loaded = b"".join(_bytes(_as_loaded(storage).array) for storage in ordered)
-        if _starts_with(target, loaded):
-            raise InputError(f"{target} is the model's own weight file. Choose another name.")
-    return (_bytes(storage.array) for storage in ordered)
-
-
-def _starts_with(path: Path, content: bytes) -> bool:
-    try:
-        with path.open("rb") as file:
-            return file.read(len(content)) == content
-    except OSError:
-        return False
+    return (_bytes(places[place].array) for place in sorted(places))

@@ -9,6 +9,9 @@ from inspector.display.text import format_value, printable, shorten
 
 Record = dict[str, Any]
 
+NO_MATHS = "tex2jax_ignore mathjax_ignore"
+"""Without these classes, a notebook would typeset a name with dollar signs as maths."""
+
 _CELL_WIDTH = 48
 _NOTEBOOK_ROWS = 500
 
@@ -103,5 +106,4 @@ def section_html(section: Section, most_rows: int) -> str:
         parts.append(table([head, *body]))
     if len(section.rows) > most_rows:
         parts.append(f"<p>The first {most_rows:,} of {len(section.rows):,} rows.</p>")
-    # Without these classes, a notebook would typeset a name with dollar signs as maths.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="{NO_MATHS}">{"".join(parts)}</div>'

@@ -10,7 +10,7 @@ from inspector.errors import UnsupportedError
 from inspector.ir import Array
 from inspector.ir.quantization import integer_range
 from inspector.ops.base import Affine
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 
 
 class Activation(Enum):

@@ -9,14 +9,14 @@ import numpy as np
 
 from inspector.errors import RunError
 from inspector.ir import Array, Shape
-from inspector.ops import arithmetic_integer as integer
 from inspector.ops.activation import Activation
-from inspector.ops.arithmetic_integer import Combine
 from inspector.ops.base import Kernel, Op, Operand, Site, affine, reserve
 from inspector.ops.flow import Flow, Shares, no_backward
+from inspector.ops.integer import binary as integer
+from inspector.ops.integer.binary import Combine
+from inspector.ops.integer.stages import StagedKernel, narrate, result_of
+from inspector.ops.integer.tabulation import tabulated_pairs
 from inspector.ops.marks import Marks, greatest
-from inspector.ops.stages import StagedKernel, narrate, result_of
-from inspector.ops.tabulation import tabulated_pairs
 from inspector.ops.worksheet import Worksheet, added, number
 
 Slope = Callable[[Array, Array], Any]

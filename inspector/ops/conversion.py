@@ -8,16 +8,16 @@ import numpy as np
 from inspector.ir import Array, Quantization
 from inspector.ir.quantization import integer_range
 from inspector.ops.base import Affine, Kernel, Mover, Site, affine
-from inspector.ops.fixed_point import round_half_away
 from inspector.ops.flow import Flow, Shares
-from inspector.ops.stages import (
+from inspector.ops.integer.fixed_point import round_half_away
+from inspector.ops.integer.stages import (
     StagedKernel,
     Store,
     narrate,
     rescaling,
     result_of,
 )
-from inspector.ops.tabulation import tabulated
+from inspector.ops.integer.tabulation import tabulated
 from inspector.ops.unary import Pointwise
 from inspector.ops.worksheet import Worksheet, number, quantization_at
 

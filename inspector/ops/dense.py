@@ -10,9 +10,9 @@ import numpy as np
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Operand, Product, Site, reserve
-from inspector.ops.hybrid import QuantizedRows, quantize_rows
+from inspector.ops.integer.hybrid import QuantizedRows, quantize_rows
+from inspector.ops.integer.requantize import Requantizer, Rounding
 from inspector.ops.marks import Marks, along, greatest, only
-from inspector.ops.requantize import Requantizer, Rounding
 from inspector.ops.weighted import Summation, Weighted
 from inspector.ops.window import centered
 from inspector.ops.worked_layers import WorkedLayer

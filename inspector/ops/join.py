@@ -10,7 +10,7 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Affine, Kernel, Operand, Site, affine, reserve
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 from inspector.ops.moving import Rearrangement, integers, known, per_axis, sizes, with_dim
 from inspector.ops.worksheet import Worksheet
 

@@ -8,11 +8,10 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Site, affine, widened
-from inspector.ops.fixed_point import multiply_by_quantized
-from inspector.ops.fixed_point_math import inverse_sqrt_multiplier
 from inspector.ops.flow import Flow, Shares
-from inspector.ops.marks import Marks, through_taps
-from inspector.ops.stages import (
+from inspector.ops.integer.fixed_point import multiply_by_quantized
+from inspector.ops.integer.fixed_point_math import inverse_sqrt_multiplier
+from inspector.ops.integer.stages import (
     BYTES,
     StagedKernel,
     Stages,
@@ -22,6 +21,7 @@ from inspector.ops.stages import (
     result_of,
     uniform_affines,
 )
+from inspector.ops.marks import Marks, through_taps
 from inspector.ops.unary import AlongAxis, SameShape
 from inspector.ops.worked_sums import line_through, show_line
 from inspector.ops.worksheet import Worksheet, number

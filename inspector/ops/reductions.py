@@ -11,13 +11,11 @@ import numpy as np
 from inspector.ir import Array, Shape
 from inspector.ir.quantization import integer_range
 from inspector.ops.arithmetic import DIVIDE
-from inspector.ops.arithmetic_integer import running_total
 from inspector.ops.base import Kernel, Mover, Op, Operand, Site, widened
-from inspector.ops.fixed_point import multiply_wide_by_quantized
 from inspector.ops.flow import Flow, Shares, no_backward
-from inspector.ops.marks import Marks, along, only
-from inspector.ops.moving import known
-from inspector.ops.stages import (
+from inspector.ops.integer.binary import running_total
+from inspector.ops.integer.fixed_point import multiply_wide_by_quantized
+from inspector.ops.integer.stages import (
     ALL_QUANTIZED,
     SIGNED,
     Multiplier,
@@ -30,6 +28,8 @@ from inspector.ops.stages import (
     result_of,
     uniform_affines,
 )
+from inspector.ops.marks import Marks, along, only
+from inspector.ops.moving import known
 from inspector.ops.unary import SameShape
 from inspector.ops.worked_sums import show_values
 from inspector.ops.worksheet import Worksheet, number

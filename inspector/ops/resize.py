@@ -11,8 +11,8 @@ import numpy as np
 from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Site, reserve
-from inspector.ops.fixed_point import round_half_away
 from inspector.ops.flow import Flow, Shares, unmixed
+from inspector.ops.integer.fixed_point import round_half_away
 from inspector.ops.marks import Marks, only, through_taps
 from inspector.ops.moving import Rearrangement, integers, known, per_axis, with_dim
 from inspector.ops.window import as_matrix

@@ -8,11 +8,11 @@ import numpy as np
 
 from inspector.errors import RunError
 from inspector.ir import Array
-from inspector.ops import fixed_point_math as fixed
 from inspector.ops.base import Affine, Kernel, Link, Site, affine, widened
-from inspector.ops.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
 from inspector.ops.flow import Flow, Shares
-from inspector.ops.stages import (
+from inspector.ops.integer import fixed_point_math as fixed
+from inspector.ops.integer.fixed_point import INT32_MAX, INT32_MIN, rounding_shift_right
+from inspector.ops.integer.stages import (
     BYTES,
     Multiplier,
     StagedKernel,
@@ -22,7 +22,7 @@ from inspector.ops.stages import (
     result_of,
     uniform_affines,
 )
-from inspector.ops.tabulation import Elementwise, interpolated, rounded_once
+from inspector.ops.integer.tabulation import Elementwise, interpolated, rounded_once
 from inspector.ops.unary import AlongAxis
 from inspector.ops.worked_sums import line_through, show_line
 from inspector.ops.worksheet import Worksheet, added, number

@@ -9,16 +9,23 @@ import numpy as np
 
 from inspector.errors import RunError
 from inspector.ir import Array, Shape
-from inspector.ops import unary_integer as integer
 from inspector.ops.activation import Activation
 from inspector.ops.arithmetic import leaky
 from inspector.ops.base import Kernel, Link, Op, Operand, Site
 from inspector.ops.error_function import erfc
 from inspector.ops.flow import Flow, Shares, no_backward
+from inspector.ops.integer import unary as integer
+from inspector.ops.integer.stages import (
+    ALL_QUANTIZED,
+    BYTES,
+    SIGNED,
+    Narrated,
+    narrate,
+    uniform_affines,
+)
+from inspector.ops.integer.tabulation import Elementwise, rounded_once, tabulated
+from inspector.ops.integer.unary import Builder
 from inspector.ops.marks import Marks, along, only
-from inspector.ops.stages import ALL_QUANTIZED, BYTES, SIGNED, Narrated, narrate, uniform_affines
-from inspector.ops.tabulation import Elementwise, rounded_once, tabulated
-from inspector.ops.unary_integer import Builder
 from inspector.ops.worksheet import Worksheet, added, number
 
 

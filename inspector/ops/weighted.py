@@ -18,8 +18,8 @@ from inspector.ir.quantization import integer_range
 from inspector.ops.activation import Activation
 from inspector.ops.base import Kernel, Op, Site, affine, while_unchanged
 from inspector.ops.flow import Flow, Shares
-from inspector.ops.hybrid import QuantizedRows, quantize_rows
-from inspector.ops.requantize import Requantizer, Rounding, long_row
+from inspector.ops.integer.hybrid import QuantizedRows, quantize_rows
+from inspector.ops.integer.requantize import Requantizer, Rounding, long_row
 from inspector.ops.worked_layers import WorkedLayer
 from inspector.ops.worked_sums import Terms
 from inspector.ops.worksheet import Worksheet

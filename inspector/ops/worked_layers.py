@@ -7,8 +7,8 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.base import affine
-from inspector.ops.fixed_point import short_multiplier
-from inspector.ops.requantize import Requantizer, Rounding
+from inspector.ops.integer.fixed_point import short_multiplier
+from inspector.ops.integer.requantize import Requantizer, Rounding
 from inspector.ops.worked_sums import Factor, show_products
 from inspector.ops.worksheet import Worksheet, added, number, power, quantization_at
 

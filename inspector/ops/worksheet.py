@@ -10,7 +10,7 @@ import numpy as np
 from inspector.ir import Array, Shape, Tensor
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site
-from inspector.ops.fixed_point import high_product
+from inspector.ops.integer.fixed_point import high_product
 
 MOST_ROWS, MOST_COLUMNS = 12, 8
 Coordinates = tuple[Any, ...]

@@ -133,7 +133,8 @@ class Execution:
             except Exception as error:
                 if getattr(error, "node", None) is not None:
                     raise  # A node in a called graph has the blame already.
-                raise _blame(node, error) from error
+                kind = type(error) if isinstance(error, RunError | LimitError) else RunError
+                raise stopped("run", node, error, kind) from error
             finished = perf_counter()
             if not step.constant:
                 seconds[node] = seconds.get(node, 0.0) + finished - started
@@ -222,10 +223,9 @@ def _initial_state(tensor: Tensor) -> Array:
     return read_only(np.full(tensor.shape, zero, tensor.dtype))
 
 
-def _blame(node: Node, error: Exception) -> InspectorError:
+def stopped(what: str, node: Node, error: Exception, kind: type[InspectorError]) -> InspectorError:
     """The same failure, saying which node it happened at."""
     cause = str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}"
-    kind = type(error) if isinstance(error, RunError | LimitError) else RunError
-    blamed = kind(f"The run stopped at {node.label}: {cause.rstrip('.')}.")
+    blamed = kind(f"The {what} stopped at {node.label}: {cause.rstrip('.')}.")
     blamed.node = node
     return blamed

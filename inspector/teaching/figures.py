@@ -4,6 +4,7 @@ import numpy as np
 
 from inspector.analysis.explaining.picture import STYLES, grid_html
 from inspector.display.images import data_url
+from inspector.display.result import NO_MATHS
 from inspector.display.text import as_html
 from inspector.ir import Array
 from inspector.ops.worksheet import Grid
@@ -26,8 +27,7 @@ _STYLES = STYLES + "".join(
 
 
 def figure(*parts: str) -> str:
-    # Without the last two classes, a notebook would typeset a name with dollar signs as maths.
-    classes = "gi-explain gi-figure tex2jax_ignore mathjax_ignore"
+    classes = f"gi-explain gi-figure {NO_MATHS}"
     return f'<div class="{classes}"><style>{_STYLES}</style>{"".join(parts)}</div>'
 
 

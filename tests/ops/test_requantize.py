@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector.ops.base import Affine
-from inspector.ops.fixed_point import multiply_by_quantized
-from inspector.ops.requantize import Requantizer, Rounding
+from inspector.ops.integer.fixed_point import multiply_by_quantized
+from inspector.ops.integer.requantize import Requantizer, Rounding
 from tests.support.judge import assert_matches
 from tests.support.strategies import generators
 from tests.support.tflite_builder import T, const, single

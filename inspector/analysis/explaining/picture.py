@@ -8,6 +8,7 @@ import numpy as np
 from inspector.analysis.explaining.receptive_field import ReceptiveField, picture_axes
 from inspector.analysis.explaining.result import Explanation, element_name, shown
 from inspector.display.images import data_url
+from inspector.display.result import NO_MATHS
 from inspector.display.text import as_html
 from inspector.ops.worksheet import Block, Cell, Element, Grid, Step, number
 from inspector.runtime.trace import Trace
@@ -78,8 +79,7 @@ def picture(explanation: Explanation, styles: bool = True, image: bool = True) -
         parts.append(_steps(explanation.steps))
     if explanation.verdict:
         parts.append(_tag("small", f"✓ {explanation.verdict}", "verdict"))
-    # Without the last two classes, a notebook would typeset a name with dollar signs as maths.
-    return _tag("div", "".join(parts), "gi-explain tex2jax_ignore mathjax_ignore")
+    return _tag("div", "".join(parts), f"gi-explain {NO_MATHS}")
 
 
 def _tag(name: str, content: str, classes: str = "", more: str = "") -> str:

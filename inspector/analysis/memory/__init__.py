@@ -13,7 +13,7 @@ from inspector.analysis.memory.lifetimes import live_bytes
 from inspector.analysis.showable import Showable
 from inspector.analysis.sizes import sizes_of, storage_key, stored_bytes
 from inspector.dialects.tflite import micro_ops
-from inspector.display.result import Record, Section, section_html
+from inspector.display.result import NO_MATHS, Record, Section, section_html
 from inspector.display.text import bytes_text, counted, listed
 from inspector.errors import NotFoundError
 from inspector.ir import Model, Node, Tensor
@@ -218,7 +218,7 @@ class Memory(Showable):
     def _repr_html_(self) -> str:
         head, *tables = (section_html(section, _NOTEBOOK_ROWS) for section in self.sections())
         details = f"<details><summary>Lifetimes and offsets</summary>{''.join(tables)}</details>"
-        return f'{head}<div class="tex2jax_ignore mathjax_ignore">{self.chart()}</div>{details}'
+        return f'{head}<div class="{NO_MATHS}">{self.chart()}</div>{details}'
 
 
 def memory_of(model: Model, budget: Amount | None = None) -> Memory:

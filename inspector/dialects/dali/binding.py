@@ -15,7 +15,7 @@ from inspector.loaders.dali.arguments import DType, numpy_type
 from inspector.loaders.dali.inference import assumed_axes, listed
 from inspector.ops.base import Kernel, Op, Operand, Site, as_tuple
 from inspector.ops.conversion import Cast
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from inspector.loaders.dali.expression import COMPARISONS, parse_expression, wor
 from inspector.ops import arithmetic, unary
 from inspector.ops.base import reserve
 from inspector.ops.creation import ShapeOf
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 from inspector.ops.join import Concatenate
 from inspector.ops.reshape import ExpandDims, Reshape, Squeeze, Transpose
 

@@ -7,7 +7,7 @@ from inspector.dialects.table import Family
 from inspector.errors import ModelError, RunError, UnsupportedError
 from inspector.ir import Array
 from inspector.loaders.dali.arguments import enum_name
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 from inspector.ops.resampling import CUBIC, GAUSSIAN, LANCZOS3, TRIANGLE, AxisSampling, Resample
 
 _FILTERS = {

@@ -9,7 +9,7 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops.activation import Activation
 from inspector.ops.flow import through_standardizing
-from inspector.ops.hybrid import quantize_rows
+from inspector.ops.integer.hybrid import quantize_rows
 from inspector.ops.recurrent.sequence import State, Totals
 
 _NORM_EPSILON = 1e-8

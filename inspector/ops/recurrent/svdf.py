@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.ops.base import Kernel, Op, Product, Site, affine, while_unchanged
-from inspector.ops.fixed_point_math import saturate
+from inspector.ops.integer.fixed_point_math import saturate
 from inspector.ops.recurrent.cells import Squash
 from inspector.ops.recurrent.integer import IntegerMatrix, rescaler
 from inspector.ops.recurrent.operands import FloatWeights

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.dialects import dialect_of
-from inspector.errors import InspectorError, RunError, UnsupportedError
+from inspector.errors import RunError, UnsupportedError
 from inspector.ir import Array, Model, Node, Tensor
 from inspector.ir.quantization import integer_range
 from inspector.ops.base import Op, Site, as_tuple, widened
 from inspector.ops.flow import Flow, no_backward, summed_to
-from inspector.runtime.executor import Execution, Settings, Values
+from inspector.runtime.executor import Execution, Settings, Values, stopped
 from inspector.runtime.plan import Plan, Step
 
 Found = dict[int, Array]
@@ -151,7 +151,8 @@ class Tape(Execution):
                 try:
                     self._step_back(use, arriving, found, straight_through)
                 except Exception as error:
-                    raise _blame(use.step.node, error) from error
+                    kind = UnsupportedError if isinstance(error, UnsupportedError) else RunError
+                    raise stopped("gradient", use.step.node, error, kind) from error
         return found
 
     def _step_back(
@@ -221,11 +222,3 @@ def _integer_refusal() -> UnsupportedError:
         "it computes with integers, which have no gradient. "
         "Pass straight_through=True for an estimate that ignores the rounding"
     )
-
-
-def _blame(node: Node, error: Exception) -> InspectorError:
-    cause = str(error) if isinstance(error, InspectorError) else f"{type(error).__name__}: {error}"
-    kind = UnsupportedError if isinstance(error, UnsupportedError) else RunError
-    blamed = kind(f"The gradient stopped at {node.label}: {cause.rstrip('.')}.")
-    blamed.node = node
-    return blamed

@@ -8,12 +8,12 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site, affine
-from inspector.ops.fixed_point import (
+from inspector.ops.integer.fixed_point import (
     doubling_high_multiply,
     rounding_shift_right,
 )
-from inspector.ops.fixed_point_math import bit_length, power_of_two, reciprocal
-from inspector.ops.stages import (
+from inspector.ops.integer.fixed_point_math import bit_length, power_of_two, reciprocal
+from inspector.ops.integer.stages import (
     ALL_QUANTIZED,
     SIGNED,
     Multiplier,

@@ -9,7 +9,7 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site, affine
-from inspector.ops.fixed_point import multiply_by_quantized, quantize_multiplier
+from inspector.ops.integer.fixed_point import multiply_by_quantized, quantize_multiplier
 from inspector.ops.worksheet import Worksheet, plain
 
 Stages = dict[str, Any]

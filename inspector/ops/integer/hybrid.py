@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.ir import Array
-from inspector.ops.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point import round_half_away
 
 
 class QuantizedRows(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from inspector.ir import Array
-from inspector.ops.fixed_point import round_half_away, rounding_shift_right
+from inspector.ops.integer.fixed_point import round_half_away, rounding_shift_right
 
 _SQRT_HALF = math.sqrt(0.5)
 _FOURTH_ROOT_OF_2 = 2**0.25

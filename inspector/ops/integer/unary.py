@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from inspector.ir import Array
-from inspector.ops import fixed_point_math as fixed
 from inspector.ops.activation import Activation
 from inspector.ops.base import Affine, Site
-from inspector.ops.fixed_point import multiply_by_quantized, rounding_shift_right
-from inspector.ops.stages import (
+from inspector.ops.integer import fixed_point_math as fixed
+from inspector.ops.integer.fixed_point import multiply_by_quantized, rounding_shift_right
+from inspector.ops.integer.stages import (
     Multiplier,
     Narrated,
     Stages,
@@ -18,7 +18,7 @@ from inspector.ops.stages import (
     require_output,
     rescaling,
 )
-from inspector.ops.tabulation import Elementwise, rounded_once, through_float
+from inspector.ops.integer.tabulation import Elementwise, rounded_once, through_float
 from inspector.ops.worksheet import Worksheet
 
 Builder = Callable[[Site, Affine, Affine], Elementwise]

@@ -8,9 +8,9 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.base import Affine
-from inspector.ops.fixed_point import round_half_away
-from inspector.ops.fixed_point_math import saturate
-from inspector.ops.stages import Store, centred
+from inspector.ops.integer.fixed_point import round_half_away
+from inspector.ops.integer.fixed_point_math import saturate
+from inspector.ops.integer.stages import Store, centred
 
 Elementwise = Callable[..., Array]
 

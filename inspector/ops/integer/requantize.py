@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.base import Affine
-from inspector.ops.fixed_point import (
+from inspector.ops.integer.fixed_point import (
     INT32_MAX,
     multiply_by_quantized,
     multiply_wide_by_quantized,

@@ -6,6 +6,13 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError
 """What an op's formulas raise for a node with missing or ill-shaped operands."""
 
 
+def printable(text: str) -> str:
+    """Text with its control characters spelled out, so that a terminal cannot obey them."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 class InspectorError(Exception):
     """Base of every error raised for a bad model or input."""
 
@@ -13,6 +20,10 @@ class InspectorError(Exception):
     """If a run was stopped: the node that it stopped at."""
     trace: Any = None
     """If a run was stopped: what it had computed."""
+
+    def __str__(self) -> str:
+        # A message may quote a model's names, and a traceback prints it as it is.
+        return printable(super().__str__())
 
 
 class ModelError(InspectorError):

@@ -27,6 +27,12 @@ def as_path(path: PathLike) -> Path:
     return Path(text)
 
 
+def bundled_folder(in_wheel: str, in_checkout: str) -> Path:
+    """A wheel carries its data inside the package; a checkout has it beside the package."""
+    package = Path(__file__).parent
+    return package / in_wheel if (package / in_wheel).is_dir() else package.parent / in_checkout
+
+
 def input_path(path: PathLike) -> Path:
     """The path of a file that is about to be read."""
     file = as_path(path)

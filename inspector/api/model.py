@@ -25,6 +25,7 @@ from inspector.summary import ModelSummary, NodeSummary, summarize_node
 if TYPE_CHECKING:
     import graphviz
 
+    from inspector.analysis.amounts import Amount
     from inspector.api.gradients import Gradients
     from inspector.report import InlineReport
     from inspector.view.export import Part
@@ -166,7 +167,7 @@ class Model(Answers, Learning):
         notes: str | Sequence[str] = (),
         explain: bool | Iterable[Any] = True,
         weight_values: bool = False,
-        max_bytes: int = REPORT_BYTES,
+        max_bytes: Amount = REPORT_BYTES,
         **settings: Any,
     ) -> Path:
         """Write the answers and the explorer to one HTML file that needs no network and no Python.
@@ -176,9 +177,10 @@ class Model(Answers, Learning):
         explain: `(tensor, index)` pairs to explain, besides one element for each node of the
             trace; False for none. An explanation shows the weights that its element used.
         weight_values: include the weights themselves, not only their statistics.
-        max_bytes: the size budget. The report lists what was left out to meet it.
+        max_bytes: the size budget, such as `"5MB"`. The report lists what was left out to meet it.
         settings: as for `show`.
         """
+        from inspector.analysis.amounts import parse_bytes
         from inspector.api.showing import Showing
 
         chosen = () if isinstance(explain, bool) else explain
@@ -188,7 +190,7 @@ class Model(Answers, Learning):
             notes=[notes] if isinstance(notes, str) else notes or (),
             explain=explain is not False,
             weight_values=weight_values,
-            max_bytes=max_bytes,
+            max_bytes=parse_bytes(max_bytes),
         )
 
     def to_svg(

@@ -9,12 +9,11 @@ from typing import Any
 
 from inspector.api.model import Model, load
 from inspector.errors import NotFoundError
+from inspector.files import bundled_folder
 from inspector.ir import Array, read_only
 from inspector.runtime.array_files import read_array_file
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the files inside the package; a checkout has them beside their scripts.
-_FOLDER = next(filter(Path.is_dir, [_PACKAGE / "sample_data", _PACKAGE.parent / "samples/data"]))
+_FOLDER = bundled_folder("sample_data", "samples/data")
 
 Examples = Array | tuple[tuple[Array, ...], ...]
 
@@ -56,10 +55,14 @@ def samples() -> list[str]:
 
 def sample(name: str = "digits_int8") -> Sample:
     """A bundled model, with `.example_inputs` and `.example_labels`."""
+    return Sample.of(load(sample_path(name)))
+
+
+def sample_path(name: str) -> Path:
     entry = _index().get(name)
     if entry is None:
         raise NotFoundError(f"No sample is named {name!r}. There are: {', '.join(samples())}.")
-    return Sample.of(load(_FOLDER / entry["file"]))
+    return _FOLDER / str(entry["file"])
 
 
 def _index() -> dict[str, dict[str, Any]]:

@@ -46,7 +46,13 @@ class Showing:
         constants: bool = False,
         search: str = "",
         theme: str = "auto",
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            raise InputError(
+                f"There is no setting {next(iter(unknown))!r}. "
+                "help(model.show) and help(model.report) list them."
+            )
         name, overlays = settings.named_overlays(overlay, overlays)
         if _result_of(model, "gradients", gradients, "trace.model"):
             if trace is not None and trace is not gradients.trace:

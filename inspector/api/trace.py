@@ -34,6 +34,10 @@ class Trace(Explaining):
         """The explorer, with this run's tensors. The settings are those of `Model.show`."""
         return cast("Model", self.model).show(self, **settings)
 
+    def report(self, path: PathLike, **settings: Any) -> Path:
+        """A report with this run's tensors. The settings are those of `Model.report`."""
+        return cast("Model", self.model).report(path, trace=self, **settings)
+
     def summary(self) -> TraceSummary:
         return TraceSummary(self)
 

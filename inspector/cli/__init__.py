@@ -1,14 +1,23 @@
 """The `inspector` command. Exit status: 0, 1 for a failed check, 2 for bad input."""
 
 import gc
+import io
+import os
+import re
 import sys
 from collections.abc import Callable
+from typing import Annotated, NoReturn
 
 import typer
 
-from inspector.cli import answers, comparing, drawing, reading
+from inspector.cli import answers, comparing, drawing, notebooks, reading
 from inspector.display.text import printable
 from inspector.errors import InspectorError
+from inspector.files import keeping_inputs
+from inspector.version import __version__
+
+# Messages name a setting as Python spells it.
+_KEYWORDS = re.compile(r"(?<= )(scaling|weights|signature|shape)s?=(?=[ .,]|$)")
 
 app = typer.Typer(
     help="Look inside neural-network models.",
@@ -24,17 +33,58 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     drawing.export,
     *answers.COMMANDS,
     *comparing.COMMANDS,
+    notebooks.notebooks,
 )
 for command in COMMANDS:
     app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"graph-inspector {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
     # Start-up makes many objects and no garbage: collecting as it goes only slows it.
     gc.freeze()
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app()
+        try:
+            with keeping_inputs():
+                app()
+        finally:
+            _flush()
     except InspectorError as error:
-        print(f"inspector: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(_KEYWORDS.sub(r"--\1", str(error)))
+    except MemoryError as error:
+        _fail(f"Out of memory. {error}")
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename or 'Cannot go on'}: {error.strerror or error}.")
+
+
+def _flush() -> None:
+    """What cannot be written is dropped, or Python would fail on it again as it exits."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"inspector: {printable(message.strip())}", file=sys.stderr)
+    sys.exit(2)

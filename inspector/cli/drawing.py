@@ -54,7 +54,9 @@ def report(
     weight_values: Annotated[
         bool, Option("--weight-values", help="Include the weights, not only their statistics.")
     ] = False,
-    max_bytes: Annotated[int, Option(help="The size budget.")] = REPORT_BYTES,
+    max_bytes: Annotated[str, Option(metavar="SIZE", help="The size budget, as in 5MB.")] = str(
+        REPORT_BYTES
+    ),
     direction: Direction = "TB",
     constants: Constants = False,
     as_json: options.Json = False,

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from inspector.api.model import Model, load
-from inspector.api.samples import sample
+from inspector.api.samples import Sample, sample_path
 from inspector.display.result import Result
 from inspector.errors import InputError
 from inspector.files import atomic_output
@@ -41,13 +41,15 @@ ResizeName = Annotated[str, Option("--resize", help="For images: stretch or crop
 def open_model(
     path: str, shapes: Sequence[str] | None = None, weights: Path | None = None
 ) -> Model:
-    if path.startswith("sample:"):
-        return sample(path.removeprefix("sample:"))
     fixed = {}
     for position, text in enumerate(shapes or ()):
         name, _, dims = text.rpartition("=")
         fixed[name or position] = parse_numbers(
             dims.lower().replace("x", ",").replace("×", ","), int
+        )
+    if path.startswith("sample:"):
+        return Sample.of(
+            load(sample_path(path.removeprefix("sample:")), shapes=fixed or None, weights=weights)
         )
     return load(path, shapes=fixed or None, weights=weights)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from inspector.display.text import format_value, printable, shorten
+from inspector.display.text import as_html, format_value, printable, shorten
 
 Record = dict[str, Any]
 
@@ -93,8 +93,8 @@ def section_html(section: Section, most_rows: int) -> str:
     def table(rows: list[list[str]]) -> str:
         return "<table>" + "".join(f"<tr>{''.join(row)}</tr>" for row in rows) + "</table>"
 
-    parts = [f"<p><b>{escape(section.title)}</b></p>"]
-    parts += [f"<p>{escape(line)}</p>" for line in section.lines]
+    parts = [f"<p><b>{as_html(section.title)}</b></p>"]
+    parts += [f"<p>{as_html(line)}</p>" for line in section.lines]
     if section.fields:
         parts.append(table([[cell("th", k), cell("td", v)] for k, v in section.fields.items()]))
     if columns := _columns(section.rows):

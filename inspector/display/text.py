@@ -7,16 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from inspector.errors import printable as printable
+
 _LIST_ITEMS = 24
 _BYTES_SHOWN = 24
 _MOST_LISTED = 6
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelled out, so that a terminal cannot obey them."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def as_html(text: str) -> str:

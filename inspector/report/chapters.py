@@ -53,7 +53,7 @@ def _or_why_not(make: Callable[[View], str], view: View) -> str:
     try:
         return make(view)
     except InspectorError as error:
-        return plain_html(Section("Not known", [topics.failure(view, error)]))
+        return plain_html(Section("Not known", [topics.failure(error)]))
 
 
 def _html(sections: Iterable[Section], most_rows: int = _WHOLE_TABLE) -> str:

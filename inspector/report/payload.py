@@ -15,7 +15,7 @@ from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
 from inspector.view.replies import Query, pack, pack_entry, query_key, reply
 from inspector.view.saliency import salient_inputs
-from inspector.view.topics import offers, without_folder
+from inspector.view.topics import offers
 from inspector.view.view import GRADIENT, Source, View
 
 EXPLAINED = "tensors with explanations"
@@ -146,7 +146,7 @@ class Payload:
         try:
             return {query_key(q): pack_entry(q, reply(self._view, q)) for q in queries}
         except InspectorError as error:
-            self.problems.append(without_folder(self._view.model, str(error)))
+            self.problems.append(str(error))
             return {}
 
     def _batches(self, answers: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from inspector.display.result import Section
 from inspector.errors import InspectorError
-from inspector.ir import Model, Node
+from inspector.ir import Node
 from inspector.view.extras import section_data
 from inspector.view.numbering import numbering_of
 from inspector.view.removed import removed_by_group
@@ -62,16 +61,7 @@ def findings_in(view: View) -> Findings:
     found = view.findings
     if found is None:
         found = view.model.derived(("checks", view.target), lambda: check(view.model, view.target))
-    return replace(found, notes=tuple(without_folder(found.model, note) for note in found.notes))
-
-
-def without_folder(model: Model, message: str) -> str:
-    """A message about a missing weight file names its path, which a page must not pass on."""
-    path = model.origin.path
-    for folder in (path.parent.resolve(), path.parent) if path else ():
-        if folder.name:
-            message = message.replace(f"{folder}{os.sep}", "")
-    return message
+    return found
 
 
 def offers(view: View) -> dict[str, Offer]:
@@ -90,15 +80,15 @@ def offers(view: View) -> dict[str, Offer]:
     }
 
 
-def failure(view: View, error: InspectorError) -> str:
-    return f"This could not be worked out: {without_folder(view.model, str(error))}"
+def failure(error: InspectorError) -> str:
+    return f"This could not be worked out: {error}"
 
 
 def topic_data(view: View, title: str) -> dict[str, Any]:
     try:
         topic = offers(view)[title].make(view)
     except InspectorError as error:
-        topic = Topic([Section(title, [failure(view, error)])])
+        topic = Topic([Section(title, [failure(error)])])
     sections = [section_data(view.model, section) for section in topic.sections]
     return {"sections": sections, "figures": topic.figures, **topic.more}
 

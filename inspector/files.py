@@ -12,7 +12,7 @@ from inspector.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-_DESCRIPTORS = (Path("/dev"), Path("/dev/fd"))
+_STANDARD = {"/dev/stdout": "1", "/dev/stderr": "2"}
 _inputs: ContextVar[set[Path]] = ContextVar("inputs")
 
 
@@ -64,9 +64,7 @@ def atomic_output(path: PathLike, *, protect: Iterable[Path] = ()) -> Iterator[B
             raise InputError(f"{path} is one of the inputs. Choose another name.")
         if old and not os.access(target, os.W_OK):
             raise InputError(f"Cannot write {path}: it is read-only.")
-        # A pipe or a device is written to, not replaced; so is a file that a shell has opened.
-        is_stream = old and (not stat.S_ISREG(old.st_mode) or target.parent in _DESCRIPTORS)
-        with target.open("ab") if is_stream else _draft(target.resolve(), old) as file:
+        with _stream(target, old) or _draft(target.resolve(), old) as file:
             yield file
     except BrokenPipeError:
         raise
@@ -76,6 +74,16 @@ def atomic_output(path: PathLike, *, protect: Iterable[Path] = ()) -> Iterator[B
 
 def _is_among(file: os.stat_result, paths: Iterable[Path]) -> bool:
     return any(os.path.exists(path) and os.path.samestat(file, path.stat()) for path in paths)
+
+
+def _stream(target: Path, old: os.stat_result | None) -> BinaryIO | None:
+    """A pipe, a device or a file that the shell has opened is written to, not replaced."""
+    descriptor = _STANDARD.get(str(target)) or (
+        target.name if target.parent == Path("/dev/fd") else ""
+    )
+    if old and descriptor.isdecimal():
+        return os.fdopen(os.dup(int(descriptor)), "wb")
+    return target.open("wb") if old and not stat.S_ISREG(old.st_mode) else None
 
 
 @contextmanager

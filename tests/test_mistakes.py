@@ -105,6 +105,11 @@ def test_the_settings_of_a_report(home):
     assert home.name not in (home / "a review.html").read_text()
 
 
+def test_samples_on_the_wrong_scale():
+    compared = inspector.compare(MODEL, inspector.sample(), MODEL.example_inputs[:1] * 255)
+    assert "scaled as the model expects" in str(compared)
+
+
 def test_the_version(command):
     assert inspector.__version__ in command("--version").out
 

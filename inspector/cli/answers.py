@@ -23,6 +23,8 @@ def is_page(output: Path | None) -> bool:
 
 
 def announce(report: Path, as_json: bool) -> None:
+    if report == Path("/dev/stdout"):
+        return
     size = report.stat().st_size
     said = f"Wrote {printable(str(report))} ({format_bytes(size)})."
     print(json.dumps({"path": str(report), "bytes": size}) if as_json else said)

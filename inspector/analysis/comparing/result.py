@@ -174,7 +174,8 @@ class Comparison(Showable):
                 f"at {decibels(worst.own_sqnr_db)}.{_symptom(worst)}"
             )
             lines += [
-                f"The {row.label} loses more, at {decibels(row.sqnr_db)}.{_symptom(row)}"
+                f"The {row.label} loses more, at {decibels(row.sqnr_db)}.{_symptom(row)} "
+                "First check that the samples are scaled as the model expects."
                 for row in self.inputs
                 if row.sqnr_db is not None and row.sqnr_db < worst.own_sqnr_db
             ]

@@ -79,7 +79,7 @@ def main() -> None:
 def _flush() -> None:
     """What cannot be written is dropped, or Python would fail on it again as it exits."""
     try:
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike sys.stdout.flush, it allows for a closed stdout.
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise

@@ -91,6 +91,9 @@ def test_a_cycle_is_drawn_but_not_run(tmp_path):
 @pytest.mark.parametrize("name", inspector.samples())
 def test_arrays_that_are_handed_out_change_nothing(name):
     model = inspector.sample(name)
+    for mapping in (model.metadata, model.output_labels, model.normalizations):
+        with pytest.raises(TypeError):
+            mapping[0] = None
     example = model.example_inputs[0]
     trace = model.run(example)
     before = [np.array(output) for output in trace.outputs]

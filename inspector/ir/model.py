@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Protocol, SupportsIndex, TypeVar
 
 from inspector.errors import NotFoundError
@@ -57,6 +58,10 @@ class Model:
     notes: tuple[str, ...] = ()
     """What a user should know about how the file was read."""
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        for name in ("metadata", "output_labels", "normalizations"):
+            object.__setattr__(self, name, MappingProxyType(dict(getattr(self, name))))
 
     @property
     def name(self) -> str:

@@ -75,6 +75,7 @@ class Dialect:
     """Given if the format has just one, so that a run has no choice."""
     function: Operator | None = None
     """For a node outside the table that the model itself defines, as a graph."""
+    _bound: dict[Node, Op | None] = field(default_factory=dict, init=False, repr=False)
 
     def knows(self, node: Node) -> bool:
         return self.operator(node) is not _UNKNOWN
@@ -97,7 +98,11 @@ class Dialect:
             raise UnsupportedError(f"its options or operands are not valid ({error!r})") from error
 
     def try_bind(self, node: Node) -> Op | None:
-        try:
-            return self.bind(node)
-        except InspectorError:
-            return None
+        if own := registered_op(node):
+            return own
+        if node not in self._bound:
+            try:
+                self._bound[node] = self.bind(node)
+            except InspectorError:
+                self._bound[node] = None
+        return self._bound[node]

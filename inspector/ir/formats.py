@@ -1,6 +1,7 @@
 """What each axis of a tensor means, and how to get from one order of axes to another."""
 
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class TensorFormat(Enum):
     def __str__(self) -> str:
         return self.name
 
-    @property
+    @cached_property
     def axes(self) -> str:
         """One letter an axis; a vectorized format's inner axis is in lower case."""
         if self is TensorFormat.UNKNOWN:

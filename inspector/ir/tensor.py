@@ -90,7 +90,7 @@ class Tensor:
     @property
     def size(self) -> int | None:
         """The number of elements, if every dim has a number."""
-        known = self.has_rank and min(self.shape, default=0) >= 0
+        known = self.has_rank and (not self.shape or min(self.shape) >= 0)
         return math.prod(self.shape) if known else None
 
     @property

@@ -11,6 +11,7 @@ import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
+from inspector.ops.base import reserve
 
 Pads = tuple[tuple[int, int], ...]
 
@@ -86,6 +87,7 @@ class Window:
         """For each axis, the input position under each cell at each output; -1 if there is none."""
         taps = []
         for axis, (before, _) in enumerate(pads):
+            reserve((max(output[axis], 1), size[axis]), np.int64)
             outputs, cells = np.ogrid[: output[axis], : size[axis]]
             stride, offsets = self.strides[axis], cells * self.dilations[axis] - before
             if transposed:

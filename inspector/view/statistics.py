@@ -33,6 +33,7 @@ def _describe_few(dtype: np.dtype[Any], content: bytes) -> dict[str, Any]:
     return _describe_both(None, np.frombuffer(content, dtype))
 
 
+@np.errstate(all="ignore")  # NaN and the infinities are counted apart.
 def _describe_both(quantization: Quantization | None, value: Array) -> dict[str, Any]:
     whole = value.dtype.kind == "b" or "int" in value.dtype.name
     counted = _counted(value)
@@ -110,15 +111,14 @@ def _describe(
         together = -(-levels // _BINS)
         start, width, bins = start - step / 2, together * step, -(-levels // together)
     mean, squares, zeros, histogram = total / count, 0.0, 0, np.zeros(bins)
-    with np.errstate(all="ignore"):
-        for values, counts, _ in _finite(chunks(), skipped > 0):
-            wide = values.astype(np.float64)
-            slots = np.bincount(((wide - start) / width).astype(np.uint8), counts, bins)
-            histogram += slots[:bins]
-            histogram[-1] += slots[bins:].sum()  # The greatest value is on the last bin's far edge.
-            zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (wide == 0))
-            wide -= mean
-            squares += float(wide @ (wide if counts is None else wide * counts))
+    for values, counts, _ in _finite(chunks(), skipped > 0):
+        wide = values.astype(np.float64)
+        slots = np.bincount(((wide - start) / width).astype(np.uint8), counts, bins)
+        histogram += slots[:bins]
+        histogram[-1] += slots[bins:].sum()  # The greatest value is on the last bin's far edge.
+        zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (wide == 0))
+        wide -= mean
+        squares += float(wide @ (wide if counts is None else wide * counts))
     return {
         "count": count,
         "notFinite": skipped,

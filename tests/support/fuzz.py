@@ -2,7 +2,7 @@
 
 Each must work or raise InspectorError, within a cap on time and memory. For a long search:
 
-    python -m tests.support.fuzz FORMAT COUNT [FIRST_SEED]
+    python -m tests.support.fuzz FORMAT COUNT [FURTHER_SEEDS...]
 """
 
 import json
@@ -183,8 +183,7 @@ def search(file_format, seeds):
 
 
 if __name__ == "__main__":
-    count, first = int(sys.argv[2]), int(sys.argv[3]) if sys.argv[3:] else 0
-    outcomes, failures = search(sys.argv[1], range(first, first + count))
+    outcomes, failures = search(sys.argv[1], [*range(int(sys.argv[2])), *map(int, sys.argv[3:])])
     print(json.dumps(outcomes))
     for (kind, trail), (seed, message) in failures.items():
         print(f"seed {seed}: {kind}: {message} [{trail}]")

@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.analysis.explaining.result import Explanation
 from inspector.dialects import dialect_of
-from inspector.errors import InputError, InspectorError, NotFoundError
+from inspector.errors import MALFORMED, InputError, InspectorError, NotFoundError
 from inspector.ir import Array, Node, Shape, Tensor
 from inspector.ir.model import TensorRef
 from inspector.ops.base import Site
@@ -156,7 +156,7 @@ def _computed(bare: Explanation, node: Node, values: Array) -> Explanation:
         sheet = Worksheet(site, inputs, node.outputs.index(bare.tensor), values.shape, bare.index)
         with np.errstate(all="ignore"):
             dialect.bind(node).explain(sheet)
-    except InspectorError as error:
+    except (InspectorError, *MALFORMED) as error:
         return _unworked(bare, node, f"The steps cannot be worked. {error}")
     if not sheet.steps:
         return _unworked(bare, node, f"There are no worked steps for this {node.op} node.")

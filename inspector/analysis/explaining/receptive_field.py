@@ -16,7 +16,7 @@ import numpy as np
 from inspector.dialects import dialect_of
 from inspector.dialects.per_sample import PerSampleDialect
 from inspector.dialects.shapes import infer_shapes
-from inspector.errors import InspectorError
+from inspector.errors import MALFORMED, InspectorError
 from inspector.ir import Array, Model, Node, Shape, Tensor
 from inspector.ir.model import TensorRef
 from inspector.ops.base import Op, Operand, as_tuple
@@ -126,7 +126,7 @@ class _Fields:
         operands, carried, textbook = self._operands(node), None, None
         if op and operands:
             # A file that contradicts itself is reported by a run; here it only loosens the bound.
-            with suppress(InspectorError, ValueError, LookupError, ArithmeticError):
+            with suppress(InspectorError, *MALFORMED):
                 textbook = _widened(present, op.sliding(operands))
                 carried = None if settled else self._carry(op, node, operands, reaches)
         for slot, tensor in enumerate(node.outputs):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.errors import ModelError
+from inspector.errors import MALFORMED, ModelError
 from inspector.ir import Array, Quantization, Shape, Storage, Tensor
 from inspector.ir.tensor import packed_bits
 from inspector.limits import limits
@@ -105,7 +105,7 @@ def _storage(label: str, span: Span, kind: _Type, shape: Shape, sparse: Table | 
     def read() -> Array:
         try:
             return decode()
-        except (ModelError, ValueError, LookupError, TypeError) as error:
+        except (ModelError, *MALFORMED) as error:
             raise ModelError(f"{label} of shape {shape} cannot be read: {error}") from error
 
     extra = sparsity.index_bytes if sparsity else 0

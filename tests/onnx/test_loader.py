@@ -230,3 +230,8 @@ def test_a_damaged_file_opens_or_is_refused(data):
         model.run(np.ones((3, 5, 8), np.float32))
     except InspectorError as error:
         assert str(error)
+
+
+def test_a_cast_names_its_type():
+    model = opened(parsed("g (float[2] x) => (int64[2] y) { y = Cast <to = 7> (x) }"))
+    assert model.summary(0).args["to"] == "int64"

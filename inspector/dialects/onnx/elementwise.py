@@ -82,6 +82,9 @@ class _CastTo(Cast):
             raise refusal("casting a string")
         return narrowed(x, self.dtype, True) if self.saturates else super().forward(x)
 
+    def arguments(self, node: Node) -> dict[str, str]:
+        return {"to": self.dtype.name} if "to" in node.attributes else {}
+
 
 def _cast(node: Node) -> Op:
     like = node.input(1)

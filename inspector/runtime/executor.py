@@ -21,6 +21,11 @@ Values = dict[Tensor | None, Any]
 
 _UFUNC_BUFFER = 512
 
+# glibc keeps free memory for reuse up to twice the largest block that it has seen freed. Left at a
+# tensor's size, it gives each trace back to the system, and the next run spends a third of its
+# time in page faults. This block is never touched, so it costs nothing.
+np.empty(31 << 20, np.uint8)
+
 
 @dataclass(eq=False)
 class Frame:

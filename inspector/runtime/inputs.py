@@ -45,6 +45,8 @@ class Feeder:
 
     def replacements(self, given: Mapping[Any, Any]) -> dict[Tensor, Array]:
         """Those in `given`, and those of a pipeline that were named among the inputs."""
+        if not isinstance(given, Mapping):
+            raise InputError("replace= takes a dict of the form {tensor: value}.")
         tensors = {self._model.tensor(ref): v for ref, v in {**self._supplied, **given}.items()}
         self.notes += [f"{tensor.label}: replaced" for tensor in tensors]
         return {tensor: self._convert(tensor, value) for tensor, value in tensors.items()}

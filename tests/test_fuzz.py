@@ -9,7 +9,7 @@ from tests.support.fuzz import FORMATS
 
 # Files from longer searches that reach rare paths.
 HARD_SEEDS = {
-    "tflite": "574 772 865 997 1343 2666 4463 5813 8577 9843"
+    "tflite": "574 772 865 997 1343 2666 4463 5813 6358 8577 9843"
     " 11674 14025 15173 15225 17416 18181 19703",
     "onnx": "9935",
 }

@@ -244,6 +244,8 @@ def cells_inside(placement: Placement) -> Array:
 
 def _reduce(combine: np.ufunc, padded: Array, placement: Placement) -> Array:
     """One spatial axis at a time, so that an h×w window costs h + w passes and not h×w."""
+    if 0 in placement.output:
+        return np.empty((len(padded), *placement.output, padded.shape[-1]), padded.dtype)
     window, result = placement.window, padded
     axes = zip(placement.size, placement.output, window.strides, window.dilations, strict=True)
     for axis, (cells, positions, stride, gap) in enumerate(axes, 1):

@@ -11,6 +11,7 @@ from tests.support.fuzz import FORMATS
 HARD_SEEDS = {
     "tflite": "574 772 865 997 1343 2666 4463 5813 6358 8577 9843"
     " 11674 14025 15173 15225 17416 18181 19703",
+    "circle": "4710 16280",
     "onnx": "9935",
 }
 

@@ -125,9 +125,8 @@ def exercise(path, example):
         return "refused"
     trace, outcome = None, "ran"
     try:
-        small = all(0 <= (tensor.size or 0) < 1 << 16 for tensor in model.inputs)
         zeros = [
-            np.zeros(np.maximum(t.shape, 1).astype(int), t.dtype) for t in model.inputs if small
+            np.zeros([min(max(dim, 1), 8) for dim in t.shape[:6]], t.dtype) for t in model.inputs
         ]
         trace = model.run(zeros if example is None else example, progress=False)
     except inspector.InspectorError as error:

@@ -186,7 +186,8 @@ class _Fields:
 
     def box(self, tensor: Tensor, index: Shape) -> ReceptiveField | None:
         reach = self._reach(tensor)
-        if reach is None:
+        # The ranks differ where the file's stored shape is not the one that the run gave.
+        if reach is None or any(m.size > 1 and m.ndim != len(index) for m in reach.marks):
             return None
         top, bottom, left, right, *sample = (
             int(marks.item() if marks.size == 1 else marks[tuple(np.mod(index, marks.shape))])

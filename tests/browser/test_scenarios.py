@@ -27,8 +27,9 @@ def button(explorer, name):
 
 
 def fields(explorer):
-    labels, values = (details(explorer).locator(tag).all_inner_texts() for tag in ("dt", "dd"))
-    return dict(zip(labels, values, strict=True))
+    # In one read: more rows arrive from Python at any moment.
+    pairs = "terms => terms.map((term) => [term.innerText, term.nextElementSibling.innerText])"
+    return dict(details(explorer).locator("dt").evaluate_all(pairs))
 
 
 def test_reading_a_model(show):

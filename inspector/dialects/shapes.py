@@ -5,13 +5,14 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
 from inspector.dialects import dialect_of
 from inspector.errors import MALFORMED, InputError, InspectorError, ModelError, UnsupportedError
-from inspector.ir import Array, Dim, Graph, Model, Named, Shape, Tensor
+from inspector.ir import Array, Dim, Graph, Model, Shape, Tensor
+from inspector.ir.copying import with_tensors
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.ops.base import Arithmetic, Op, Operand, Site, as_tuple
 
@@ -101,43 +102,13 @@ def with_shapes(model: Model, shapes: Shapes) -> Model:
 
     sizes = _named_sizes(given)
 
-    @cache
     def resized(tensor: Tensor) -> Tensor:
         if tensor.graph or tensor not in inferred:
             return tensor if tensor.size is not None else _with_sizes(tensor, sizes)
         signature = tensor.shape_signature if tensor in still_open else None
         return replace(tensor, shape=inferred[tensor], shape_signature=signature, has_rank=True)
 
-    def ends(kind: str, named: Named[Tensor]) -> Named[Tensor]:
-        return Named(kind, ((name, resized(tensor)) for name, tensor in named.items()))
-
-    def copied(graph: Graph) -> Graph:
-        nodes = tuple(
-            replace(
-                node,
-                inputs=tuple(tensor and resized(tensor) for tensor in node.inputs),
-                outputs=tuple(map(resized, node.outputs)),
-                intermediates=tuple(map(resized, node.intermediates)),
-            )
-            for node in graph.nodes
-        )
-        inputs, outputs = ends("input", graph.inputs), ends("output", graph.outputs)
-        return Graph(
-            graph.index, graph.name, tuple(map(resized, graph.tensors)), nodes, inputs, outputs
-        )
-
-    training = replace(model.training, labels=tuple(map(resized, model.training.labels)))
-    signatures = (
-        (s.name, replace(s, inputs=ends("input", s.inputs), outputs=ends("output", s.outputs)))
-        for s in model.signatures
-    )
-    fixed = replace(
-        model,
-        graphs=tuple(map(copied, model.graphs)),
-        signatures=Named("signature", signatures),
-        training=training,
-    )
-    return dialect_of(model).refine(fixed)
+    return dialect_of(model).refine(with_tensors(model, resized))
 
 
 def _named_sizes(given: Mapping[Tensor, Shape]) -> dict[Dim, int]:

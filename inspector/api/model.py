@@ -12,6 +12,7 @@ from inspector import ir
 from inspector.api.answers import Answers
 from inspector.api.trace import Trace
 from inspector.api.training import Learning
+from inspector.collector import collector_paused
 from inspector.dialects import dialect_of
 from inspector.dialects.shapes import Shapes, with_shapes
 from inspector.files import PathLike
@@ -35,6 +36,7 @@ REPORT_BYTES = 10_000_000
 _P = ParamSpec("_P")
 
 
+@collector_paused()
 def load(
     source: Readable, *, shapes: Shapes | None = None, weights: Readable | None = None
 ) -> Model:

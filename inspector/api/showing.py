@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inspector.analysis.amounts import Amount, parse_bytes
+from inspector.collector import collector_paused
+from inspector.display.text import encodable
 from inspector.errors import InputError
 from inspector.files import PathLike, as_path, atomic_output
 from inspector.ir import Model, Node
@@ -94,6 +96,7 @@ class Showing:
             "search": search,
         }
 
+    @collector_paused()
     def widget(self, run: Callable[..., Trace], examples: Sequence[Any], height: int) -> "Explorer":
         from inspector.widgets import Explorer
         from inspector.widgets.running import Runner
@@ -114,7 +117,9 @@ class Showing:
     def write(self, path: PathLike, **options: Any) -> Path:
         comparison, diff = self.view.comparison, self.view.diff
         others = ([comparison.reference] if comparison else []) + ([diff.a] if diff else [])
-        return write_file(self.view.model, path, self.page(**options).encode(), *others)
+        return write_file(
+            self.view.model, path, self.page(**options).encode(errors="replace"), *others
+        )
 
 
 def _result_of(model: Model, name: str, result: Any, side: str) -> Any:
@@ -136,7 +141,7 @@ def _known_target(target: str) -> str | None:
 def _notes_by_node(model: Model, notes: Mapping[Any, str]) -> dict[Node, str]:
     if not isinstance(notes, Mapping):
         raise InputError("node_notes= takes a dict of the form {node: text}.")
-    return {model.node(ref): str(text) for ref, text in notes.items()}
+    return {model.node(ref): encodable(str(text)) for ref, text in notes.items()}
 
 
 def _elements(trace: Trace | None, chosen: Iterable[Any]) -> list[Element]:

@@ -18,6 +18,11 @@ def as_html(text: str) -> str:
     return escape(printable(text))
 
 
+def encodable(text: str) -> str:
+    """A file's name or a command's argument may hold bytes that are not UTF-8; they become `?`."""
+    return text.encode(errors="replace").decode()
+
+
 def shorten(text: str, width: int) -> str:
     """Cut the middle: names tend to differ at their ends."""
     if len(text) <= width:
@@ -50,6 +55,8 @@ def listed(items: Iterable[object]) -> str:
 
 def format_value(value: Any) -> str:
     """An attribute or a metadata entry. Lists print as `2,2`."""
+    if type(value) is int:
+        return str(value)
     match value:
         case str():
             return value
@@ -67,7 +74,10 @@ def format_value(value: Any) -> str:
         case Mapping():
             return "{" + ", ".join(f"{k}: {format_value(v)}" for k, v in value.items()) + "}"
         case np.ndarray():
-            return _format_list(list(value.flat[:_LIST_ITEMS]), value.size)
+            head = value.flat[:_LIST_ITEMS]
+            return _format_list(
+                head.tolist() if head.dtype.kind in "iu" else list(head), value.size
+            )
         case tuple() | list():
             return _format_list(value[:_LIST_ITEMS], len(value))
     return str(value)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, final
 
 import numpy as np
@@ -20,6 +20,7 @@ Dim = int | str
 """A size; -1 if it is not known; or the name that the file gives a dynamic size."""
 Shape = tuple[int, ...]
 
+_SMALL_BYTES = 1024
 _NARROW_BITS = {"int2": 2, "uint2": 2, "int4": 4, "uint4": 4}
 
 
@@ -47,6 +48,10 @@ class Storage:
     @cached_property
     def array(self) -> Array:
         return read_only(self.read())
+
+    def peek(self) -> Array:
+        """As `array`, but a pass over a large model does not leave all its weights in memory."""
+        return self.array if "array" in vars(self) or self.nbytes <= _SMALL_BYTES else self.read()
 
 
 @final
@@ -90,8 +95,7 @@ class Tensor:
     @property
     def size(self) -> int | None:
         """The number of elements, if every dim has a number."""
-        known = self.has_rank and (not self.shape or min(self.shape) >= 0)
-        return math.prod(self.shape) if known else None
+        return _size(self.shape) if self.has_rank else None
 
     @property
     def bits(self) -> int:
@@ -100,8 +104,11 @@ class Tensor:
     @property
     def nbytes(self) -> int | None:
         """The dense, packed size, if the dims and the type tell it."""
-        size = self.size
-        return None if size is None or self.dtype == object else (size * self.bits + 7) // 8
+        return self.bytes_for(self.size)
+
+    def bytes_for(self, size: int | None) -> int | None:
+        """What `size` elements of its type take, packed."""
+        return None if size is None or self.dtype.hasobject else (size * self.bits + 7) // 8
 
     @property
     def label(self) -> str:
@@ -122,5 +129,12 @@ class Tensor:
         return f"<Tensor {self.index} {self.name!r} {self.dims} {self.type_name}>"
 
 
-def dims_text(dims: Iterable[Dim]) -> str:
+# A graph has few distinct shapes, and everything asks about them.
+@lru_cache(maxsize=1024)
+def _size(shape: Shape) -> int | None:
+    return math.prod(map(int, shape)) if min(shape, default=0) >= 0 else None
+
+
+@lru_cache(maxsize=1024)
+def dims_text(dims: tuple[Dim, ...]) -> str:
     return "×".join("?" if dim == -1 else str(dim) for dim in dims) or "scalar"

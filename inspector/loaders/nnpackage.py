@@ -98,6 +98,7 @@ def _manifest(name: str, source: Source) -> dict[str, Any]:
 
     try:
         manifest = json.loads(bytes(source.read(0, source.size)), object_pairs_hook=frozen)
+        json.dumps(manifest, ensure_ascii=False).encode()  # An escape can spell half a character.
     except (ValueError, RecursionError) as error:
         raise ModelError(f"The {MANIFEST} of {name} is not valid JSON: {error}.") from error
     files = manifest.get("models") if isinstance(manifest, dict) else None

@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
+from inspector.display.text import encodable
 from inspector.errors import ModelError
 from inspector.files import PathLike, input_path
 
@@ -26,7 +27,7 @@ class Source:
 
     def __init__(self, data: bytes, name: str = "model", path: Path | None = None) -> None:
         self._data = data
-        self.name = name
+        self.name = encodable(name)
         self.path = path
         self.paths = {path} if path else set()
         """All the files of its model, which share this set."""

@@ -1,11 +1,9 @@
 """Puts the report's page together."""
 
 import base64
-import gc
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from html import escape
@@ -14,6 +12,7 @@ from typing import Any
 
 import jinja2
 
+from inspector.collector import collector_paused
 from inspector.display.result import Section
 from inspector.display.text import format_bytes
 from inspector.errors import LimitError
@@ -21,7 +20,7 @@ from inspector.report.answer import answer_of
 from inspector.report.chapters import chapters_of, plain_html
 from inspector.report.payload import EXPLAINED, Payload
 from inspector.version import __version__
-from inspector.view.replies import pack_replies
+from inspector.view.packs import pack_replies
 from inspector.view.svg import preview
 from inspector.view.view import View
 
@@ -30,19 +29,7 @@ _CONTENTS_BYTES = 4000
 """Set aside for the list of what the report holds."""
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A large graph makes millions of small objects, which the collector would go over and over."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_collector_paused()
+@collector_paused()
 def render_report(
     view: View,
     settings: Mapping[str, Any],
@@ -75,7 +62,7 @@ def render_report(
     }
     catalog = pack_replies(view, ["catalog"], ["extras"])
     bare = _template().render(context, packs={"catalog": catalog}, contents="", hash="")
-    needed = len(bare.encode()) + _CONTENTS_BYTES
+    needed = len(bare.encode(errors="replace")) + _CONTENTS_BYTES
     if needed > max_bytes:
         raise LimitError(
             f"The graph and its summaries alone take {needed:,} bytes, which is past the "

@@ -1,7 +1,5 @@
 """Chooses the replies that a report holds, the most useful first, within a size budget."""
 
-import json
-import zlib
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +11,8 @@ from inspector.view.explanations import suggestions
 from inspector.view.extras import made_of_weights
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
-from inspector.view.replies import Query, pack, pack_entry, query_key, reply
+from inspector.view.packs import Entries, entries_for, pack, query_key
+from inspector.view.replies import Query
 from inspector.view.saliency import salient_inputs
 from inspector.view.topics import offers
 from inspector.view.view import GRADIENT, Source, View
@@ -74,7 +73,7 @@ class Payload:
         self._add_values("gradients", [t for t in derived if t not in withheld], GRADIENT)
         if weight_values:
             self._add_values("weights", weights)
-        self.packs["directory"] = zlib.compress(json.dumps(self._directory).encode())
+        self.packs["directory"] = pack(self._directory)
 
     @property
     def has_fields(self) -> bool:
@@ -130,7 +129,7 @@ class Payload:
     def add(self, what: str, items: list[list[Query]], threaded: bool = False) -> None:
         """Each item is a few queries that are of use only together."""
         held = 0
-        answers: Iterable[dict[str, str]] = map(self._entries, items)
+        answers: Iterable[Entries] = map(self._entries, items)
         if threaded:  # NumPy lets go of the interpreter while it goes through large arrays.
             with ThreadPoolExecutor(_THREADS) as pool:
                 answers = pool.map(self._entries, items)
@@ -142,15 +141,15 @@ class Payload:
         if items:
             self.holdings.append(Holding(what, held, len(items)))
 
-    def _entries(self, queries: list[Query]) -> dict[str, str]:
+    def _entries(self, queries: list[Query]) -> Entries:
         try:
-            return {query_key(q): pack_entry(q, reply(self._view, q)) for q in queries}
+            return entries_for(self._view, queries)
         except InspectorError as error:
             self.problems.append(str(error))
             return {}
 
-    def _batches(self, answers: Iterable[dict[str, str]]) -> Iterator[list[dict[str, str]]]:
-        batch: list[dict[str, str]] = []
+    def _batches(self, answers: Iterable[Entries]) -> Iterator[list[Entries]]:
+        batch: list[Entries] = []
         size = 0
         for entries in filter(None, answers):
             batch.append(entries)
@@ -161,10 +160,10 @@ class Payload:
         if batch:
             yield batch
 
-    def _take(self, batch: list[dict[str, str]]) -> int:
+    def _take(self, batch: list[Entries]) -> int:
         """Pack as many of the first items as fit, and say how many."""
         entries = {key: entry for item in batch for key, entry in item.items()}
-        packed = pack(entries.values())
+        packed = pack(entries)
         cost = 4 * len(packed) // 3 + _PACK_OVERHEAD + _KEY_OVERHEAD * len(entries)
         if cost > self._room:
             half = len(batch) // 2

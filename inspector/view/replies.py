@@ -1,9 +1,6 @@
 """Answers the front end's queries. The widget asks on demand, the report ahead of time."""
 
-import base64
-import json
-import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from inspector.display.text import shorten
@@ -132,8 +129,7 @@ def _explanation_styles() -> str:
 
 
 def _statistics(view: View, source: Source) -> Reply:
-    pages = view.pages(source)
-    return Reply(describe(pages.tensor, pages.value))
+    return Reply(describe(*view.source(source, keep=False)))
 
 
 def _saliency(view: View, number: int) -> Reply:
@@ -154,25 +150,3 @@ QUERIES: dict[str, Callable[..., Reply]] = {
     "planes": lambda view, number: Reply(view.pages(number).outline()),
     "page": lambda view, number, *position: Reply(*view.pages(number).page(*position)),
 }
-
-
-def query_key(query: Query) -> str:
-    return _compact(query)
-
-
-def pack_entry(query: Query, answer: Reply) -> str:
-    """A reply as a member of a JSON object."""
-    buffers = [base64.b64encode(buffer).decode() for buffer in answer.buffers]
-    return f"{_compact(query_key(query))}:{_compact([answer.data, buffers])}"
-
-
-def pack(entries: Iterable[str]) -> bytes:
-    """Replies made ahead of time, compressed in a form that browsers inflate natively."""
-    return zlib.compress(f"{{{','.join(entries)}}}".encode(), 2)
-
-
-def pack_replies(view: View, *queries: Query) -> bytes:
-    return pack(pack_entry(query, reply(view, query)) for query in queries)
-
-
-_compact = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode

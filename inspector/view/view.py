@@ -78,24 +78,26 @@ class View:
         stored, replaced = weights_of(self.model).stored, self.trace.settings.replaced
         return [tensor for tensor in self.trace if tensor in replaced or not stored(tensor)]
 
-    def value(self, tensor: Tensor) -> Array:
-        value = self.trace.values.get(tensor) if self.trace else None
-        value = tensor.data if value is None else value
-        if value is None:
+    def value(self, tensor: Tensor, keep: bool = True) -> Array:
+        """Without `keep`, a weight that has to be read does not stay in memory."""
+        if self.trace and tensor in self.trace.values:
+            return self.trace.values[tensor]
+        if tensor.storage is None:
             raise NotFoundError(f"{tensor.label!r} has no value until the model is run.")
-        return value
+        return tensor.storage.array if keep else tensor.storage.peek()
 
     def pages(self, source: Source) -> Pages:
+        tensor, value = self.source(source)
+        return Pages(tensor, value, tensor in self.model.graphs[tensor.graph].inputs)
+
+    def source(self, source: Source, keep: bool = True) -> tuple[Tensor, Array]:
         tensors = numbering_of(self.model).tensors
         if isinstance(source, int):
-            tensor = tensors[source]
-            is_input = tensor in self.model.graphs[tensor.graph].inputs
-            return Pages(tensor, self.value(tensor), is_input)
+            return tensors[source], self.value(tensors[source], keep)
         if self.gradients is None:
             raise NotFoundError("This run has no gradients.")
         tensor = tensors[int(source.removeprefix(GRADIENT))]
-        gradient = self.gradients[tensor]
-        return Pages(replace(tensor, quantization=None), gradient)
+        return replace(tensor, quantization=None), self.gradients[tensor]
 
 
 def require_same_model(model: Model, other: Model, claim: str) -> None:

@@ -10,7 +10,8 @@ import traitlets
 from inspector.errors import InspectorError
 from inspector.ir import Node
 from inspector.view import settings, topics
-from inspector.view.replies import Query, Reply, pack_replies, reply
+from inspector.view.packs import pack_replies
+from inspector.view.replies import Query, Reply, reply
 from inspector.view.svg import preview
 from inspector.view.view import View
 from inspector.widgets.running import Runner

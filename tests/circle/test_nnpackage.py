@@ -75,6 +75,7 @@ def test_no_model_is_lost(open_package):
     ("files", "message"),
     [
         ({"metadata/MANIFEST": b"{"}, "not valid JSON"),
+        ({"metadata/MANIFEST": rb'{"models": ["\ud800"]}'}, "not valid JSON"),
         ({"metadata/MANIFEST": b"[]"}, "no list of file names"),
         ({"metadata/MANIFEST": b'{"models": "a"}'}, "no list of file names"),
         ({"metadata/MANIFEST": b'{"models": ["a.circle"]}'}, "a.circle"),

@@ -1,0 +1,38 @@
+"""Replies made ahead of time: JSON keyed by query, compressed as browsers inflate natively."""
+
+import zlib
+from collections.abc import Iterable, Mapping
+
+import msgspec
+import numpy as np
+
+from inspector.view.replies import Query, reply
+from inspector.view.view import View
+
+Entries = dict[str, msgspec.Raw]
+"""Encoded replies, by the key of their query."""
+
+
+def _plain(value: object) -> object:
+    """Authors' titles and figures may be NumPy's scalars, or any subclass of str."""
+    return value.item() if isinstance(value, np.generic) else "".join(str(value))
+
+
+# The standard library's encoder would take a tenth of a report's time. Bytes become Base64.
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def query_key(query: Query) -> str:
+    return _encode(query).decode()
+
+
+def entries_for(view: View, queries: Iterable[Query]) -> Entries:
+    return {query_key(query): msgspec.Raw(_encode(reply(view, query))) for query in queries}
+
+
+def pack(entries: Mapping[str, object]) -> bytes:
+    return zlib.compress(_encode(entries), 2)
+
+
+def pack_replies(view: View, *queries: Query) -> bytes:
+    return pack(entries_for(view, queries))

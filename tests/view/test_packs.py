@@ -1,0 +1,88 @@
+"""Replies that are made ahead of time."""
+
+import base64
+import gc
+import json
+import sys
+import tracemalloc
+import zlib
+
+import numpy as np
+import pytest
+
+import inspector
+from inspector.display.result import Section
+from inspector.view import packs
+from inspector.view.replies import reply
+from inspector.view.view import View
+from tests.support import graphs
+from tests.support.reports import replies_in
+from tests.support.tflite_builder import Graph, Op, T, build, const
+
+
+@pytest.mark.parametrize("name", ["digits_int8", "digits_onnx"])
+def test_a_packed_reply_is_the_one_that_a_kernel_would_send(name, tmp_path):
+    model = inspector.sample(name)
+    view = View(model, model.run(model.example_inputs[0]))
+    held = replies_in(model.report(tmp_path / "r.html", trace=view.trace))
+    assert {kind for kind, *_ in held} >= {"scene", "statistics", "page", "topic"}
+    for key, (data, buffers) in held.items():
+        sent = reply(view, key)
+        assert data == json.loads(json.dumps(sent.data, allow_nan=False))
+        assert list(map(base64.b64decode, buffers)) == list(sent.buffers)
+
+
+def test_an_authors_numpy_scalars_and_odd_strings_are_packed():
+    class Name(str):
+        pass
+
+    panels = {np.str_("Mine"): [Section(Name("é"), rows=[{Name("x"): np.float64(0.5)}])]}
+    packed = packs.pack_replies(View(inspector.sample(), panels=panels), ["extras"])
+    (panel,) = json.loads(zlib.decompress(packed))['["extras"]'][0]["panels"]
+    (section,) = panel["sections"]
+    assert (panel["title"], section["title"], section["columns"]) == ("Mine", "é", ["x"])
+    assert section["rows"] == [[0.5]]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux allows such a name")
+def test_a_name_or_an_argument_that_is_not_utf8(tmp_path):
+    latin = b"caf\xe9".decode(errors="surrogateescape")
+    path = tmp_path / f"{latin}.tflite"
+    path.write_bytes(graphs.with_half_weights())
+    model = inspector.load(path)
+    assert model.name == "caf?.tflite"
+    assert "caf?.tflite" in repr(model.show())
+    page = model.report(tmp_path / "r.html", title=latin, notes=latin, node_notes={1: latin})
+    assert "<h1>caf?</h1>" in page.read_text()
+
+
+def test_a_report_does_not_leave_the_weights_in_memory(tmp_path):
+    tensors, ops = [T((1, 1024)) for _ in range(9)], []
+    for at in range(8):
+        weights = const(np.full((1024, 1024), at + 1, np.float32))
+        ops.append(Op("FULLY_CONNECTED", [tensors[at], weights, None], [tensors[at + 1]]))
+    (tmp_path / "m.tflite").write_bytes(build(Graph(ops)))
+    model = inspector.load(tmp_path / "m.tflite")
+    inspector.sample().report(tmp_path / "r.html")
+    tracemalloc.start()
+    model.report(tmp_path / "r.html")
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    held = replies_in(tmp_path / "r.html")
+    means = [data["stored"]["mean"] for key, (data, _) in held.items() if "statistics" in key]
+    assert sorted(means) == list(range(1, 9))
+    assert kept < 4 * 1024 * 1024
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(enabled, tmp_path):
+    (gc.enable if enabled else gc.disable)()
+    try:
+        inspector.sample().show()
+        with pytest.raises(inspector.ModelError):
+            inspector.load(b"not a model")
+        with pytest.raises(inspector.LimitError):
+            inspector.sample().report(tmp_path / "r.html", max_bytes=1)
+        assert gc.isenabled() == enabled
+    finally:
+        gc.enable()

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from inspector.ir import Array, Quantization, Tensor
 from inspector.ir.quantization import integer_range
 
 _BINS = 64
 _FEW = 8
-_CHUNK = 1 << 16
+_CHUNK = 1 << 17
+_MANY_BYTES = 1 << 15
 
 Chunk = tuple[Array, Array | None]
 """Values, and how often each occurs (None for once)."""
@@ -35,7 +38,7 @@ def _describe_few(dtype: np.dtype[Any], content: bytes) -> dict[str, Any]:
 
 @np.errstate(all="ignore")  # NaN and the infinities are counted apart.
 def _describe_both(quantization: Quantization | None, value: Array) -> dict[str, Any]:
-    whole = value.dtype.kind == "b" or "int" in value.dtype.name
+    whole = value.dtype.kind in "biu" or "int" in value.dtype.type.__name__
     counted = _counted(value)
 
     def stored() -> Iterable[Chunk]:
@@ -80,9 +83,8 @@ def _counted(value: Array) -> list[Chunk]:
     if value.itemsize > 2 or value.size < 2 * patterns:
         return []
     bits = np.dtype(f"u{value.itemsize}")
-    counts: Any = sum(
-        np.bincount(p.ravel(), minlength=patterns) for (p,) in _parts(value.view(bits))
-    )
+    count = _byte_counts if value.itemsize == 1 else partial(np.bincount, minlength=patterns)
+    counts: Any = sum(count(part.ravel()) for (part,) in _parts(value.view(bits)))
     present = np.flatnonzero(counts)
     return [(_exact(present.astype(bits).view(value.dtype)), counts[present])]
 
@@ -93,12 +95,17 @@ def _describe(
     """`step` is the distance between possible values; bins hold a whole number of them."""
     count = skipped = 0
     low, high, total = math.inf, -math.inf, 0.0
-    for values, counts, left_out in _finite(chunks(), True):
-        skipped += left_out
-        if values.size:
-            low, high = min(low, float(values.min())), max(high, float(values.max()))
-            count += values.size if counts is None else int(counts.sum())
-            total += float(values.sum(dtype=np.float64) if counts is None else values @ counts)
+    for values, counts in chunks():
+        ends = float(values.min()), float(values.max())
+        if not math.isfinite(ends[0]) or not math.isfinite(ends[1]):
+            skipped += _count(values, counts)
+            values, counts = _finite(values, counts)
+            skipped -= _count(values, counts)
+            ends = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+        low, high, count = min(low, ends[0]), max(high, ends[1]), count + _count(values, counts)
+        total += float(
+            np.add.reduce(values, None, np.float64) if counts is None else values @ counts
+        )
     if not count:
         return {"count": 0, "notFinite": skipped}
     start, stop = low, high
@@ -110,15 +117,18 @@ def _describe(
         levels = round((stop - start) / step) + 1
         together = -(-levels // _BINS)
         start, width, bins = start - step / 2, together * step, -(-levels // together)
-    mean, squares, zeros, histogram = total / count, 0.0, 0, np.zeros(bins)
-    for values, counts, _ in _finite(chunks(), skipped > 0):
-        wide = values.astype(np.float64)
-        slots = np.bincount(((wide - start) / width).astype(np.uint8), counts, bins)
-        histogram += slots[:bins]
-        histogram[-1] += slots[bins:].sum()  # The greatest value is on the last bin's far edge.
-        zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (wide == 0))
-        wide -= mean
-        squares += float(wide @ (wide if counts is None else wide * counts))
+    mean, squares, zeros, histogram = total / count, 0.0, 0, np.zeros(256)
+    for values, counts in starmap(_finite, chunks()) if skipped else chunks():
+        zeros += int(np.count_nonzero(values == 0) if counts is None else counts @ (values == 0))
+        work = values.astype(np.float64).ravel()
+        work -= start
+        slots = np.divide(work, width, np.empty(work.size, np.uint8), casting="unsafe")
+        histogram += _byte_counts(slots) if counts is None else np.bincount(slots, counts, 256)
+        work -= mean - start
+        squares += float(work @ (work if counts is None else work * counts))
+    histogram[bins - 1] += histogram[
+        bins:
+    ].sum()  # The greatest value is on the last bin's far edge.
     return {
         "count": count,
         "notFinite": skipped,
@@ -127,22 +137,27 @@ def _describe(
         "max": high,
         "mean": finite_or_none(mean),
         "std": finite_or_none(math.sqrt(squares / count)),
-        "histogram": histogram.astype(np.int64).tolist(),
+        "histogram": histogram[:bins].astype(np.int64).tolist(),
         "start": start,
         "width": width,
         "representable": representable if np.isfinite(representable or 0).all() else None,
     }
 
 
-def _finite(chunks: Iterable[Chunk], in_doubt: bool) -> Iterator[tuple[Array, Array | None, int]]:
-    for values, counts in chunks:
-        values = values.ravel()
-        if not in_doubt or (keep := np.isfinite(values)).all():
-            yield values, counts, 0
-        elif counts is None:
-            yield values[keep], None, int(np.count_nonzero(~keep))
-        else:
-            yield values[keep], counts[keep], int(counts[~keep].sum())
+def _count(values: Array, counts: Array | None) -> int:
+    return values.size if counts is None else int(counts.sum())
+
+
+def _finite(values: Array, counts: Array | None) -> Chunk:
+    keep = np.isfinite(values)
+    return values[keep], None if counts is None else counts[keep]
+
+
+def _byte_counts(values: Array) -> Array:
+    """How often each byte occurs. Pillow counts many in a third of NumPy's time."""
+    if values.size < _MANY_BYTES:
+        return np.bincount(values, minlength=256)
+    return np.array(Image.fromarray(values[None]).histogram())
 
 
 def finite_or_none(number: float) -> float | None:

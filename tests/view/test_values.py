@@ -58,6 +58,16 @@ def test_quantized_statistics(dtype, scales, rows):
     assert found["real"]["representable"] == pytest.approx(ends)
 
 
+@given(st.integers(0, 2**32), st.sampled_from([9, 40_000, 300_000]), st.sampled_from([0, 0.5, 1]))
+def test_statistics_with_stretches_that_are_not_numbers(seed, size, share):
+    random = np.random.default_rng(seed)
+    value = random.normal(random.uniform(-50, 50), random.uniform(0.01, 5), size).astype("f4")
+    value[random.integers(size)] = 0
+    value[: int(share * (size - 1))] = random.choice([np.nan, np.inf, -np.inf])
+    value = value[:: random.choice([1, -1])]
+    check_statistics(describe(tensor_for(value), value)["stored"], value)
+
+
 @pytest.mark.parametrize("values", [[], [np.nan], [-1.7e308, 1.7e308], [0.0], [b"a"], [1j]])
 def test_odd_values_still_make_json(values):
     value = np.array(values, object if values == [b"a"] else None)

@@ -6,6 +6,7 @@ bounded size, cut where the graph is narrowest.
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from statistics import fmean
 
 GAP = 24
@@ -29,6 +30,27 @@ def place(
     ranks: Sequence[list[int]], widths: Sequence[int], above: Sequence[list[int]]
 ) -> list[float]:
     """The centre of each vertex. `above` lists its neighbours in the rank before its own."""
+    # A rank that only continues the one before has nothing to decide, so it goes straight on.
+    heads, breadths, deciding = list(range(len(widths))), list(widths), list(ranks[:1])
+    for before, rank in pairwise(ranks):
+        if not _continues(before, rank, above):
+            deciding.append(rank)
+            continue
+        for vertex in rank:
+            head = heads[vertex] = heads[above[vertex][0]]
+            breadths[head] = max(breadths[head], widths[vertex])
+    centres = _place_ranks(deciding, breadths, [[heads[v] for v in some] for some in above])
+    return [centres[head] for head in heads]
+
+
+def _continues(before: list[int], rank: list[int], above: Sequence[list[int]]) -> bool:
+    """Whether the edges between two ranks join their vertices one to one."""
+    return len(before) == len(rank) == len({above[v][0] for v in rank if len(above[v]) == 1})
+
+
+def _place_ranks(
+    ranks: Sequence[list[int]], widths: Sequence[int], above: Sequence[list[int]]
+) -> list[float]:
     centres = [0.0] * len(widths)
     loads = [sum(max(1, len(above[vertex])) for vertex in rank) for rank in ranks]
     for first, last in _pieces(ranks, loads):

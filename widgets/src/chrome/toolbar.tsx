@@ -75,7 +75,8 @@ function Search() {
     (event.target as Element).closest(".gi")!.querySelector<HTMLElement>(".gi-canvas")?.focus();
   }
 
-  const tally = position < 0 ? `${count(matches.length)} found` : `${count(position + 1)} of ${count(matches.length)}`;
+  // Formatting a page's first number loads the browser's locale data, which the first picture can do without.
+  const tally = () => position < 0 ? `${count(matches.length)} found` : `${count(position + 1)} of ${count(matches.length)}`;
   return (
     <div class="gi-search" role="search">
       <Icon name="search" />
@@ -89,7 +90,7 @@ function Search() {
         onInput={(event) => host.set("search", event.currentTarget.value)}
         onKeyDown={onKeyDown}
       />
-      <output>{search.invalid ? "bad regex" : search.matches && tally}</output>
+      <output>{search.invalid ? "bad regex" : search.matches && tally()}</output>
       {matches.length > 0 && [
         <IconButton icon="up" label="Previous match" onClick={() => go(false)} />,
         <IconButton icon="down" label="Next match" onClick={() => go(true)} />,

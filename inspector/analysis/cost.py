@@ -110,11 +110,12 @@ class Cost(Showable):
         ]
 
     def __getitem__(self, node: NodeRef) -> NodeCost:
-        return self._by_node[self.model.node(node)]
+        own = isinstance(node, Node) and self._by_node.get(node)
+        return own or self._by_node[self.model.node(node)]
 
     def total(self, nodes: Iterable[NodeRef], label: str = "") -> GroupCost:
         """The cost of some nodes, with the MACs of the graphs that they call."""
-        rows = {self[node].node: self[node] for node in nodes}
+        rows = {row.node: row for row in map(self.__getitem__, nodes)}
         return _total(label, list(rows.values()))
 
     @cached_property
@@ -216,8 +217,17 @@ def _count(model: Model) -> Cost:
 
 
 def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCost:
-    op, weights = _own_op(model, node), weights_of(model)
-    stored = weight_tensors(model, node)
+    op = _own_op(model, node)
+    results = [sizes.nbytes(tensor) for tensor in node.outputs]
+    output_bytes = None if None in results else sum(filter(None, results))
+    macs, formula = _macs(dialect_of(model), sizes, node, op)
+    parameters, weight_bytes = _new_weights(model, node, op, seen)
+    return NodeCost(node, macs, formula, parameters, weight_bytes, output_bytes, 0, macs is None)
+
+
+def _new_weights(model: Model, node: Node, op: Op | None, seen: set[Hashable]) -> tuple[int, int]:
+    """The parameters and bytes of the weights that are not `seen` yet."""
+    weights, stored = weights_of(model), weight_tensors(model, node)
     if node in weights.decoders and model.graphs[node.graph].consumers(node.outputs[0]):
         # The weight belongs to the node that uses it; any scales stay with the decoder.
         stored = {at: t for at, t in stored.items() if t is not weights.stored(node.outputs[0])}
@@ -226,12 +236,10 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
         if (key := storage_key(tensor)) not in seen:
             seen.add(key)
             uncounted[slot] = tensor
+    if not uncounted:
+        return 0, 0
     parameters = sum(parameter_counts(model, node, op, uncounted))
-    weight_bytes = sum(map(stored_bytes, uncounted.values()))
-    results = [sizes.nbytes(tensor) for tensor in node.outputs]
-    output_bytes = None if None in results else sum(filter(None, results))
-    macs, formula = _macs(dialect_of(model), sizes, node, op)
-    return NodeCost(node, macs, formula, parameters, weight_bytes, output_bytes, 0, macs is None)
+    return parameters, sum(map(stored_bytes, uncounted.values()))
 
 
 def _own_op(model: Model, node: Node) -> Op | None:
@@ -256,10 +264,8 @@ def _macs(dialect: Dialect, sizes: Sizes, node: Node, op: Op | None) -> tuple[in
         )
     except MALFORMED:
         return None, "unknown: its shapes do not suit the op"
-    formula = " + ".join(
-        " × ".join(f"{count:,} {name}" for name, count in product.items()) for product in products
-    )
-    return sum(math.prod(product.values()) for product in products), formula
+    terms = [" × ".join([f"{n:,} {name}" for name, n in product.items()]) for product in products]
+    return sum([math.prod(product.values()) for product in products]), " + ".join(terms)
 
 
 def _with_calls(model: Model, row: NodeCost, totals: Mapping[int, GroupCost]) -> NodeCost:

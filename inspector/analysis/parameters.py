@@ -13,9 +13,8 @@ _LAYERS = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT}
 
 def weight_tensors(model: Model, node: Node) -> dict[int, Tensor]:
     """By slot, the stored weights that a node uses, as they are or through a decoder."""
-    weights = weights_of(model)
-    stored = ((slot, t and weights.stored(t)) for slot, t in enumerate(node.inputs))
-    return {slot: tensor for slot, tensor in stored if tensor is not None}
+    stored = weights_of(model).stored
+    return {slot: own for slot, t in enumerate(node.inputs) if t and (own := stored(t))}
 
 
 def parameter_counts(

@@ -10,6 +10,7 @@ from inspector.dialects.shapes import infer_shapes
 from inspector.dialects.weights import weights_of
 from inspector.errors import MALFORMED, InspectorError
 from inspector.ir import Graph, Model, Named, Node, Shape, Tensor, dims_text
+from inspector.ir.model import once_per_model
 
 
 class Sizes:
@@ -39,7 +40,7 @@ class Sizes:
         if tensor not in self._shapes:
             return tensor.nbytes
         shape = self._shapes[tensor]
-        return None if shape is None else replace(tensor, shape=shape, has_rank=True).nbytes
+        return None if shape is None else tensor.bytes_for(math.prod(shape))
 
     @property
     def notes(self) -> list[str]:
@@ -81,8 +82,9 @@ class Sizes:
                 self._shapes[tensor] = None
 
 
+@once_per_model
 def sizes_of(model: Model) -> Sizes:
-    return model.derived("sizes", lambda: Sizes(model))
+    return Sizes(model)
 
 
 def _infer_part(

@@ -5,15 +5,13 @@ from importlib import import_module
 
 from inspector.dialects.table import Dialect, Family, Operator
 from inspector.ir import Model
+from inspector.ir.model import once_per_model
 
 __all__ = ["Dialect", "Family", "Operator", "dialect_of"]
 
 
+@once_per_model
 def dialect_of(model: Model) -> Dialect:
     """The model's own copy of its format's dialect, which remembers the ops that it has bound."""
-    return model.derived("dialect", lambda: replace(_table(model.format)))
-
-
-def _table(file_format: str) -> Dialect:
-    """Each format's package is imported when first needed, to keep start-up short."""
-    return import_module(f"inspector.dialects.{file_format}").DIALECT
+    # Each format's package is imported when first needed, to keep start-up short.
+    return replace(import_module(f"inspector.dialects.{model.format}").DIALECT)

@@ -22,6 +22,7 @@ Shapes = Mapping[str | int, Sequence[int]] | Sequence[Sequence[int]] | Sequence[
 _SHAPE_LIKE = 256
 
 
+@np.errstate(all="ignore")
 def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> dict[Tensor, Shape]:
     """The shapes that follow from the inputs'. A tensor that only a run can size is left out."""
     dialect = dialect_of(model)
@@ -41,8 +42,7 @@ def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> d
             continue
         operands = [tensor and known[tensor] for tensor in node.inputs]
         try:
-            with np.errstate(all="ignore"):
-                shapes = op.shapes(*operands)
+            shapes = op.shapes(*operands)
         except UnsupportedError:
             continue
         except MALFORMED as error:
@@ -70,7 +70,7 @@ def _small_values(
 
     small = all(math.prod(shape) <= _SHAPE_LIKE for shape in shapes)
     if small and not op.uses_context and all(map(available, operands)):
-        with suppress(InspectorError, *MALFORMED), np.errstate(all="ignore"):
+        with suppress(InspectorError, *MALFORMED):
             results = as_tuple(op.prepare(site)(*map(value, operands)))
             types = (None if t.type_name == UNKNOWN_TYPE else t.dtype for t in site.node.outputs)
             return [np.asarray(*pair).view for pair in zip(results, types, strict=False)]
@@ -80,11 +80,15 @@ def _small_values(
 def accepts_shape(tensor: Tensor, shape: Shape) -> bool:
     """Whether an input can take `shape`: dynamic dims take any size."""
     declared = tensor.shape_signature or tensor.shape
-    return not tensor.has_rank or (
-        len(shape) == len(declared)
-        and all(
-            dim == size or isinstance(dim, str) or dim < 0
-            for dim, size in zip(declared, shape, strict=True)
+    return (
+        not tensor.has_rank
+        or shape == declared
+        or (
+            len(shape) == len(declared)
+            and all(
+                dim == size or isinstance(dim, str) or dim < 0
+                for dim, size in zip(declared, shape, strict=True)
+            )
         )
     )
 

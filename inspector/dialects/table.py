@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
+from functools import lru_cache
 
 from inspector.dialects.custom import registered_op
 from inspector.errors import MALFORMED, InspectorError, UnsupportedError
@@ -46,13 +47,17 @@ class Operator:
     form: Callable[[Node], "Operator | None"] | None = None
     """Gives the entry to use instead, for a node whose options change what its operands are."""
 
-    def role_names(self, count: int) -> list[str]:
-        roles = self.roles.split()
-        rest = roles.pop()[:-1] if roles and roles[-1].endswith("*") else None
-        extra = range(len(roles), count)
-        return roles[:count] + [
-            f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]" for slot in extra
-        ]
+    def role_names(self, count: int) -> tuple[str, ...]:
+        return _role_names(self.roles, count)
+
+
+@lru_cache(maxsize=256)
+def _role_names(listed: str, count: int) -> tuple[str, ...]:
+    roles = listed.split()
+    rest = roles.pop()[:-1] if roles and roles[-1].endswith("*") else None
+    extra = range(len(roles), count)
+    more = (f"{rest}[{slot - len(roles)}]" if rest else f"input[{slot}]" for slot in extra)
+    return *roles[:count], *more
 
 
 _UNKNOWN = Operator(Family.OTHER, "", "An op that the format's own definition does not cover.")

@@ -2,6 +2,7 @@
 
 from inspector.dialects import dialect_of
 from inspector.ir import Model, Node, Tensor
+from inspector.ir.model import once_per_model
 
 
 class Weights:
@@ -28,5 +29,6 @@ class Weights:
         return tensor if tensor.is_constant else self._stored.get(tensor)
 
 
+@once_per_model
 def weights_of(model: Model) -> Weights:
-    return model.derived("weights", lambda: Weights(model))
+    return Weights(model)

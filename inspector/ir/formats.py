@@ -46,7 +46,7 @@ class TensorFormat(Enum):
 
     def label(self, dims: str) -> str:
         """The dims, then what they mean if that is known: `1×28×28×1 NHWC`."""
-        return dims if self is TensorFormat.UNKNOWN else f"{dims} {self.name}"
+        return f"{dims} {self._name_}" if self.axes else dims
 
 
 def convert_format(

@@ -69,19 +69,19 @@ class Graph:
         return self._producers.get(tensor)
 
     def consumers(self, tensor: Tensor) -> tuple[Node, ...]:
-        return tuple(self._consumers.get(tensor, ()))
+        return self._consumers.get(tensor, ())
 
     @cached_property
     def _producers(self) -> dict[Tensor, Node]:
         return {tensor: node for node in self.nodes for tensor in node.outputs}
 
     @cached_property
-    def _consumers(self) -> dict[Tensor | None, list[Node]]:
+    def _consumers(self) -> dict[Tensor | None, tuple[Node, ...]]:
         found: dict[Tensor | None, list[Node]] = {}
         for node in self.nodes:
             for tensor in dict.fromkeys(node.inputs):
                 found.setdefault(tensor, []).append(node)
-        return found
+        return {tensor: tuple(nodes) for tensor, nodes in found.items()}
 
     def __repr__(self) -> str:
         return f"<Graph {self.index} {self.name!r}: {len(self.nodes)} nodes>"

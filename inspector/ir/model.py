@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, Protocol, SupportsIndex, TypeVar
@@ -152,3 +153,15 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model {self.name!r}: {self.format}, {len(self.nodes)} nodes>"
+
+
+def once_per_model(make: Callable[[Model], T]) -> Callable[[Model], T]:
+    """As `Model.derived`, for a function of the model alone. It is quick enough for inner loops."""
+
+    @wraps(make)
+    def kept(model: Model) -> T:
+        if make not in model._derived:
+            model._derived[make] = make(model)
+        return model._derived[make]
+
+    return kept

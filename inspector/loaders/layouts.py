@@ -1,13 +1,18 @@
 """Works out tensor layouts from the ops around them."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from itertools import permutations
 
 from inspector.ir import Node, Tensor, TensorFormat
 
 Anchors = Callable[[Node], Iterable[tuple[Tensor | None, TensorFormat]]]
+Order = tuple[int, ...]
 Permutation = Callable[[Node], Sequence[int] | None]
 
 _BY_AXES = {layout.axes: layout for layout in TensorFormat}
+_KEPT = 0, 1, 2, 3
+_INVERSES = {order: tuple(map(order.index, _KEPT)) for order in permutations(_KEPT)}
 
 
 def assign_layouts(nodes: Sequence[Node], anchors: Anchors, permutation: Permutation) -> None:
@@ -17,34 +22,35 @@ def assign_layouts(nodes: Sequence[Node], anchors: Anchors, permutation: Permuta
     that each output axis comes from, for a node that keeps its axes' meaning. A tensor that is
     reached with two different layouts stays unknown.
     """
-    fixed: dict[Tensor, set[str]] = {}
-    links: dict[Tensor, list[tuple[Tensor, Sequence[int]]]] = {}
+    fixed: defaultdict[Tensor, set[str]] = defaultdict(set)
+    links: defaultdict[Tensor, list[tuple[Tensor, Order]]] = defaultdict(list)
     for node in nodes:
         for tensor, layout in anchors(node):
             if tensor is not None and len(tensor.shape) == 4:
-                fixed.setdefault(tensor, set()).add(layout.axes)
-        order = permutation(node)
-        if order is None or sorted(order) != [0, 1, 2, 3]:
+                fixed[tensor].add(layout.axes)
+        order = tuple(permutation(node) or ())
+        if (inverse := _INVERSES.get(order)) is None:
             continue
-        inverse = [order.index(axis) for axis in range(4)]
         operands = [t for t in node.inputs if t is not None and len(t.shape) == 4]
         results = [t for t in node.outputs if len(t.shape) == 4]
         # Linking through the first result alone keeps a wide node linear.
         for result in results[:1]:
             for operand in operands:
-                links.setdefault(operand, []).append((result, order))
-                links.setdefault(result, []).append((operand, inverse))
+                links[operand].append((result, order))
+                links[result].append((operand, inverse))
             for sibling in results[1:]:
-                links.setdefault(result, []).append((sibling, range(4)))
-                links.setdefault(sibling, []).append((result, range(4)))
+                links[result].append((sibling, _KEPT))
+                links[sibling].append((result, _KEPT))
 
     found = {tensor: set(axes) for tensor, axes in fixed.items()}
     pending = [(tensor, axes) for tensor, options in fixed.items() for axes in options]
     while pending:
         tensor, axes = pending.pop()
         for other, order in links.get(tensor, ()):
-            moved = "".join(axes[axis] for axis in order)
-            if other not in fixed and moved not in found.setdefault(other, set()):
+            if other in fixed:
+                continue
+            moved = axes if order == _KEPT else "".join(axes[axis] for axis in order)
+            if moved not in found.setdefault(other, set()):
                 found[other].add(moved)
                 pending.append((other, moved))
     for tensor, options in found.items():

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from numbers import Integral
 from operator import mul
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Window:
 
     def spans(self, size: Shape) -> Shape:
         """How far a window of `size` cells reaches once it is dilated."""
-        return tuple((cells - 1) * gap + 1 for cells, gap in zip(size, self.dilations, strict=True))
+        return tuple([(n - 1) * gap + 1 for n, gap in zip(size, self.dilations, strict=True)])
 
     def pads(self, dims: Shape, size: Shape) -> Pads:
         if isinstance(self.padding, tuple):
@@ -53,9 +54,8 @@ class Window:
 
     def shared_out(self, totals: Sequence[int]) -> Pads:
         """Each axis's padding, in halves."""
-        order = -1 if self.padding == "SAME_LOWER" else 1
-        halves = ((total // 2, total - total // 2)[::order] for total in totals)
-        return tuple((before, after) for before, after in halves)
+        odd_first = self.padding == "SAME_LOWER"
+        return tuple([((n + odd_first) // 2, (n + 1 - odd_first) // 2) for n in totals])
 
     def _overhanging(self, dims: Shape, size: Shape, pads: Pads) -> Pads:
         widened = []
@@ -67,6 +67,7 @@ class Window:
             widened.append((before, start + span - dim - before if reaches else after))
         return tuple(widened)
 
+    @lru_cache(maxsize=256)  # noqa: B019  A network has a few windows, on a few sizes.
     def place(self, dims: Shape, size: Shape) -> "Placement":
         """The window's positions over an input whose spatial dims are `dims`."""
         if min(size) < 1:
@@ -79,6 +80,9 @@ class Window:
             max((dim - span) // stride + 1, 0)
             for dim, span, stride in zip(padded, self.spans(size), self.strides, strict=True)
         )
+        # A damaged file's 2.0 equals 2, and must not be remembered for a sound one.
+        if not all(isinstance(number, Integral) for number in (*padded, *output)):
+            raise ModelError("a window's size, strides, dilations and pads must be whole numbers")
         return Placement(self, size, pads, padded, output)
 
     def taps(
@@ -113,16 +117,14 @@ class Window:
         """The pads for declared dims, some of which may be dynamic."""
         if len(dims) != len(self.strides):
             dims = (-1,) * len(self.strides)
-        fixed = [isinstance(dim, int) and dim >= 0 for dim in dims]
-        # With a stride of 1, SAME pads every size alike.
-        steady = all(
-            known or stride == 1 for known, stride in zip(fixed, self.strides, strict=True)
-        )
-        if len(size) != len(dims) or (self.padding in ("SAME", "SAME_LOWER") and not steady):
-            return None
-        return self.pads(
-            tuple(d if known else 1 for d, known in zip(dims, fixed, strict=True)), size
-        )
+        sizes = []
+        for dim, stride in zip(dims, self.strides, strict=True):
+            fixed = isinstance(dim, int) and dim >= 0
+            # With a stride of 1, SAME pads every size alike.
+            if not fixed and stride != 1 and self.padding in ("SAME", "SAME_LOWER"):
+                return None
+            sizes.append(dim if fixed else 1)
+        return self.pads(tuple(sizes), size) if len(size) == len(dims) else None
 
 
 @dataclass(frozen=True)

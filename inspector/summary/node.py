@@ -1,7 +1,9 @@
 """One node: its operands by role, then its arguments."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from inspector.dialects import Dialect, dialect_of
@@ -93,35 +95,42 @@ class NodeSummary(Result):
 
 def summarize_node(model: Model, node: Node) -> NodeSummary:
     dialect = dialect_of(model)
-    roles = dialect.operator(node).role_names(len(node.inputs))
+    roles, is_known = dialect.operator(node).role_names(len(node.inputs)), dialect.knows(node)
     operands = dict(zip(roles, node.inputs, strict=True))
+    found = _arguments(dialect, node, dialect.labels if is_known else {})
     arguments = {
-        f"{label} (option)" if label in operands else label: text
-        for label, text in _arguments(dialect, node).items()
+        f"{label} (option)" if label in operands else label: found[label]
+        for label in sorted(found, key=_rank)
     }
     unknown = node.undecoded
-    if not dialect.knows(node) and (node.domain or not unknown):
+    if not is_known and (node.domain or not unknown):
         unknown += (f"what {node.op} does, and the roles of its operands, are not known",)
     return NodeSummary(model, node, operands, arguments, unknown)
 
 
-def _arguments(dialect: Dialect, node: Node) -> dict[str, str]:
+def _arguments(dialect: Dialect, node: Node, labels: Mapping[str, str]) -> dict[str, str]:
     op = dialect.try_bind(node)
     arguments = op.arguments(node) if op else {}
-    covered = set(map(_stem, arguments))
+    covered = set(map(label_stem, arguments))
     for name, value in node.attributes.items():
-        label = dialect.labels.get(name, name) if dialect.knows(node) else name
+        label = labels.get(name, name)
         if label not in covered:
             # Parts of one label, such as the two strides, are joined only by a bound op.
             is_part = label in _LEADING_LABELS[:3]
             is_unset = isinstance(value, str) and value == dialect.unset.get(name)
             arguments[name if is_part else label] = "not set" if is_unset else format_value(value)
-    rank = {label: at for at, label in enumerate(_LEADING_LABELS)}
-    return dict(sorted(arguments.items(), key=lambda item: rank.get(_stem(item[0]), len(rank))))
+    return arguments
 
 
-def _stem(label: str) -> str:
+@lru_cache(maxsize=256)
+def label_stem(label: str) -> str:
+    """`stride` for `stride(h,w)`."""
     return label.partition("(")[0]
+
+
+@lru_cache(maxsize=256)
+def _rank(label: str) -> int:
+    return (*_LEADING_LABELS, label_stem(label)).index(label_stem(label))
 
 
 def describe_operand(model: Model, tensor: Tensor | None) -> str:
@@ -143,8 +152,9 @@ def describe_operand(model: Model, tensor: Tensor | None) -> str:
 
 def structural_values(tensor: Tensor) -> str | None:
     """The values of a short integer constant: axes, a shape or pads, rather than a weight."""
-    short = 0 < (tensor.size or 0) <= _INLINE_VALUES
-    if not (short and tensor.is_constant and tensor.dtype.kind == "i") or tensor.quantization:
+    if tensor.dtype.kind != "i" or tensor.quantization or not tensor.is_constant:
+        return None
+    if not 0 < (tensor.size or 0) <= _INLINE_VALUES:
         return None
     try:
         return format_value(tensor.data)

@@ -6,6 +6,7 @@ from typing import Any
 from inspector.dialects.weights import weights_of
 from inspector.display.text import format_value
 from inspector.ir import Model, Node
+from inspector.ir.model import once_per_model
 
 
 def training_fields(model: Model) -> dict[str, str]:
@@ -41,12 +42,14 @@ def training_fields(model: Model) -> dict[str, str]:
     return fields
 
 
+@once_per_model
+def _trainable(model: Model) -> frozenset[int] | None:
+    return frozenset(model.training.trainable) if model.training.is_defined else None
+
+
 def training_mark(model: Model, node: Node) -> str:
     """`trainable`; `frozen` for another node with weights; empty if the file does not say."""
-    trainable = model.derived(
-        "trainable nodes",
-        lambda: frozenset(model.training.trainable) if model.training.is_defined else None,
-    )
+    trainable = _trainable(model)
     if trainable is None or node.graph:
         return ""
     if node.index in trainable:

@@ -2,14 +2,16 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import NotRequired, TypedDict
 
 from inspector.analysis.calls import graph_label
 from inspector.dialects import Family, dialect_of
 from inspector.dialects.weights import weights_of
 from inspector.ir import Model, Node, Tensor
+from inspector.ir.model import once_per_model
 from inspector.summary import NodeSummary, summarize_node
-from inspector.summary.node import structural_values
+from inspector.summary.node import label_stem, structural_values
 from inspector.view.layout import Size
 from inspector.view.outline import Group, is_scope
 
@@ -38,6 +40,8 @@ _QUIET_VALUES = {"NONE", "DEFAULT", "false", "[]", ""}
 _QUIET_ARGUMENTS = {("dilation", "1,1"), ("depth_multiplier", "1"), ("groups", "1")}
 _PANEL_ONLY = {"fused", "quantized_bias_type", "pot_scale_int16"}
 
+Row = tuple[str, str]
+
 
 class Card(TypedDict):
     kind: str
@@ -45,7 +49,7 @@ class Card(TypedDict):
     id: int
     """The number of its node, group or tensor; -1 for a card of many tensors."""
     title: str
-    rows: list[tuple[str, str]]
+    rows: list[Row]
     family: NotRequired[str]
     badge: NotRequired[str]
     index: NotRequired[int]
@@ -74,7 +78,15 @@ def size_of(card: Card, attached: bool) -> Size:
 
 def summary_of(model: Model, node: Node) -> NodeSummary:
     """Cards and the catalog both need it, so it is made once."""
-    return model.derived(("summary", node), lambda: summarize_node(model, node))
+    made = _summaries(model)
+    if node not in made:
+        made[node] = summarize_node(model, node)
+    return made[node]
+
+
+@once_per_model
+def _summaries(model: Model) -> dict[Node, NodeSummary]:
+    return {}
 
 
 def node_card(model: Model, node: Node, number: int) -> Card:
@@ -84,29 +96,45 @@ def node_card(model: Model, node: Node, number: int) -> Card:
         for role, tensor in summary.operands.items()
         if tensor is not None and weights.stored(tensor) and node not in weights.decoders
     ]
-    said = {role for role, _ in rows} | _PANEL_ONLY
+    said = tuple([role for role, _ in rows])
     rows = _cut(rows, _MOST_WEIGHTS)
-    said |= {"filter"} if rows else set()
-    said |= {"pads"} if summary.arguments.get("padding") in ("SAME", "VALID") else set()
-    for label, text in summary.arguments.items():
-        stem = label.partition("(")[0]
-        if not (stem in said or text in _QUIET_VALUES or (stem, text) in _QUIET_ARGUMENTS):
-            rows.append((stem, text[:60]))
-    called = [model.graphs[at] for at in node.subgraphs if 0 <= at < len(model.graphs)]
-    rows[:0] = [("calls", graph_label(model, graph)[:60]) for graph in called]
-    if summary.training:
-        rows.insert(0, ("training", summary.training))
-    rows = _cut(rows, _MOST_ROWS)
+    if summary.arguments:
+        rows += _argument_rows(tuple(summary.arguments.items()), said)
     family = dialect_of(model).operator(node).family
-    card = Card(kind="node", id=number, index=node.index, title=node.op, family=family, rows=rows)
+    card: Card = {
+        "kind": "node",
+        "id": number,
+        "index": node.index,
+        "title": node.op,
+        "family": family,
+        "rows": rows,
+    }
+    if called := [model.graphs[at] for at in node.subgraphs if 0 <= at < len(model.graphs)]:
+        rows[:0] = [("calls", graph_label(model, graph)[:60]) for graph in called]
+        card["opens"] = called[0].index
+    if training := summary.training:
+        rows.insert(0, ("training", training))
+    card["rows"] = _cut(rows, _MOST_ROWS)
     if (fused := summary.arguments.get("fused", "NONE")) != "NONE":
         card["badge"] = fused
-    if called:
-        card["opens"] = called[0].index
     return card
 
 
-def _cut(rows: list[tuple[str, str]], most: int) -> list[tuple[str, str]]:
+@lru_cache(maxsize=256)  # Layers repeat their arguments.
+def _argument_rows(arguments: tuple[Row, ...], weight_roles: tuple[str, ...]) -> tuple[Row, ...]:
+    """Those that are not defaults, and that the card does not say in another way."""
+    said = {*weight_roles, *_PANEL_ONLY}
+    said |= {"filter"} if weight_roles else set()
+    said |= {"pads"} if dict(arguments).get("padding") in ("SAME", "VALID") else set()
+    rows = ((label_stem(label), text) for label, text in arguments)
+    return tuple(
+        (stem, text[:60])
+        for stem, text in rows
+        if not (stem in said or text in _QUIET_VALUES or (stem, text) in _QUIET_ARGUMENTS)
+    )
+
+
+def _cut(rows: list[Row], most: int) -> list[Row]:
     return rows if len(rows) <= most else [*rows[: most - 1], (f"{len(rows) - most + 1} more", "…")]
 
 
@@ -123,7 +151,7 @@ def group_card(model: Model, group: Group) -> Card:
     return card
 
 
-def _parts(group: Group) -> list[tuple[str, str]]:
+def _parts(group: Group) -> list[Row]:
     """The largest scopes inside a group, in running order. Numbered siblings share a row."""
     parts: dict[str, list[Group]] = {}
     for member in group.members:
@@ -143,4 +171,4 @@ def _parts(group: Group) -> list[tuple[str, str]]:
 def tensor_card(kind: str, title: str, tensor: Tensor, number: int) -> Card:
     layout = f" {tensor.layout}" if kind != "constant" and tensor.layout.axes else ""
     rows = [] if kind == "port" else [(tensor.type_name + layout, tensor.dims)]
-    return Card(kind=kind, id=number, title=title, rows=rows)
+    return {"kind": kind, "id": number, "title": title, "rows": rows}

@@ -35,8 +35,8 @@ def catalog(model: Model) -> dict[str, Any]:
             entry["calls"] = [at for at in node.subgraphs if 0 <= at < len(model.graphs)]
         if node in outline.folded:
             entry["foldedInto"] = numbers.node(outline.folded[node])
-        if summary.training:
-            entry["training"] = summary.training
+        if training := summary.training:
+            entry["training"] = training
         nodes.append(entry)
     return {
         "kinds": [{"op": op, "family": family, "about": about} for op, family, about in kinds],

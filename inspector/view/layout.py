@@ -98,7 +98,7 @@ def _ranks(count: int, links: Sequence[Edge]) -> list[int]:
     return [used[value] for value in rank]
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)  # A report comes back to each group, to add its constants.
 def _arrange(box_widths: tuple[int, ...], links: tuple[Edge, ...]) -> _Arrangement:
     widths = list(box_widths)
     rank = _ranks(len(widths), links)

@@ -3,6 +3,7 @@
 from itertools import accumulate
 
 from inspector.ir import Model, Node, Tensor
+from inspector.ir.model import once_per_model
 
 
 class Numbering:
@@ -20,5 +21,6 @@ class Numbering:
         return self.first_tensors[tensor.graph] + tensor.index
 
 
+@once_per_model
 def numbering_of(model: Model) -> Numbering:
-    return model.derived("numbering", lambda: Numbering(model))
+    return Numbering(model)

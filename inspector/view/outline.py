@@ -11,6 +11,7 @@ from itertools import accumulate, groupby, pairwise, takewhile
 from inspector.analysis.calls import graph_label
 from inspector.dialects.weights import weights_of
 from inspector.ir import Graph, Model, Node
+from inspector.ir.model import once_per_model
 
 FLAT_NODES = 500
 """A graph of up to this many nodes opens whole."""
@@ -91,8 +92,9 @@ class Outline:
         return list(reversed(trail))
 
 
+@once_per_model
 def outline_of(model: Model) -> Outline:
-    return model.derived("outline", lambda: Outline(model))
+    return Outline(model)
 
 
 def name_parts(name: str) -> list[str]:

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from inspector.ir import Model, Node, Tensor
@@ -49,7 +50,8 @@ class Scene:
     def copy(self) -> "Scene":
         scene = copy.copy(self)
         scene.cards, scene._carried = list(self.cards), dict(self._carried)
-        vars(scene).pop("links", None)
+        for name in ("links", "layouts"):
+            vars(scene).pop(name, None)
         return scene
 
     def card_of(self, node: Node) -> int | None:
@@ -75,6 +77,11 @@ class Scene:
         for member in self._members:
             if isinstance(member, Node):
                 scene._unfold(member)
+        if len(scene.cards) == len(self.cards):
+            return self
+        added = islice(scene._carried.items(), len(self._carried), None)
+        number_of = self._numbers.tensor
+        scene.links = self.links + [Link(*ends, "", number_of(*one)) for ends, one in added]
         return scene
 
     @cached_property
@@ -86,7 +93,7 @@ class Scene:
                 continue
             first = next(iter(tensors))
             label = ""
-            if source < self._first_constant and self.cards[source]["kind"] != "input":
+            if self.cards[source]["kind"] != "input":
                 several = len(tensors) > 1
                 text = f"{len(tensors):,} tensors" if several else first.layout.label(first.dims)
                 label = "" if (source, text) in said else text
@@ -94,7 +101,7 @@ class Scene:
             links.append(Link(source, target, label, self._numbers.tensor(first)))
         return links
 
-    @property
+    @cached_property
     def layouts(self) -> dict[str, Layout]:
         first = self._first_constant
         sizes = tuple(size_of(card, at >= first) for at, card in enumerate(self.cards))

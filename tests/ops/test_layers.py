@@ -9,6 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import inspector
+from inspector import ModelError
 from inspector.ops.window import Window
 from tests.support.judge import BOTH, assert_matches, assert_same
 from tests.support.strategies import ACTIVATIONS, activation_tensor, generators, shapes
@@ -309,3 +310,10 @@ def test_int8_matrix_product_with_an_int32_output(rng):
     x, y = (activation_tensor(rng, shape, "int8", 1) for shape in ((2, 3, 9), (9, 4)))
     output = T((2, 3, 4), "int32", scale=1e-3)
     assert_matches(single("BATCH_MATMUL", [x, y], output, "BatchMatMulOptions"), arithmetics=LITERT)
+
+
+def test_a_damaged_window_is_not_remembered_for_a_sound_one():
+    with pytest.raises(ModelError, match="whole numbers"):
+        Window((2.0, 2.0), (1, 1), "VALID").place((19, 23), (3, 3))
+    output = Window((2, 2), (1, 1), "VALID").place((19, 23), (3, 3)).output
+    assert [(type(dim), dim) for dim in output] == [(int, 9), (int, 11)]

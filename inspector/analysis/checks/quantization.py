@@ -106,7 +106,7 @@ def _weight_findings(node: Node, rule: int8_spec.WeightRule) -> Iterator[Finding
 
 def _count_lowest(weights: Tensor) -> int:
     try:
-        return int(np.count_nonzero(weights.data == -128))
+        return int(np.count_nonzero(weights.storage.peek() == -128)) if weights.storage else 0
     except ModelError:
         return 0  # The check of the weights' values reports it.
 

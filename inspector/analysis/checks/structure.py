@@ -43,41 +43,45 @@ def _has_effects(model: Model, node: Node) -> bool:
     return any(tensor and tensor.is_variable for tensor in (*node.inputs, *node.outputs))
 
 
-def shape_findings(model: Model) -> Iterator[Finding]:
+@np.errstate(all="ignore")
+def shape_findings(model: Model) -> list[Finding]:
     """Each node is judged on its inputs as stored, so one wrong shape does not spread."""
-    dialect, sizes = dialect_of(model), sizes_of(model)
-    wrong: set[Tensor | None] = set()
+    dialect, operands, found = dialect_of(model), _operands(model), []
     for node in all_nodes(model):
-        op, tensors = dialect.try_bind(node), [t for t in node.inputs if t is not None]
-        if op is None or not wrong.isdisjoint(tensors):
+        op = dialect.try_bind(node)
+        if op is None or not all(map(operands.__contains__, node.inputs)):
             continue
-        if any(t.size is None or sizes.shape(t) != t.shape for t in tensors):
-            continue
-        # A dynamic dim is stored as 1, which need not suit the op.
-        if (sizes.unsettled or not sizes.assumed) and any(map(is_open, tensors)):
-            continue
-        operands = [
-            t and Operand(t.shape, t.dtype, partial(getattr, t, "data") if t.is_constant else None)
-            for t in node.inputs
-        ]
         try:
-            with np.errstate(all="ignore"):
-                inferred = op.shapes(*operands)
+            inferred = op.shapes(*map(operands.get, node.inputs))
         except (ModelError, ValueError, LookupError) as fault:
-            dims = ", ".join(dims_text(tensor.shape) for tensor in tensors)
+            dims = ", ".join(dims_text(tensor.shape) for tensor in filter(None, node.inputs))
             message = f"It cannot take inputs of {dims}: {str(fault).rstrip('.')}."
-            yield error("shape-mismatch", message, node)
+            found.append(error("shape-mismatch", message, node))
             continue
         except (InspectorError, NotImplementedError, *MALFORMED):
             continue  # Not a matter of shapes.
-        for tensor, shape in zip(node.outputs, inferred or (), strict=False):
-            if not _agrees(tensor, tuple(shape)):
-                wrong.add(tensor)
+        for tensor, shape in zip(node.outputs, map(tuple, inferred or ()), strict=False):
+            if not _agrees(tensor, shape):
+                operands.pop(tensor, None)
                 message = (
                     f"{tensor.label!r} is stored as {tensor.dims}, but its inputs make it "
                     f"{dims_text(shape)}."
                 )
-                yield error("shape-mismatch", message, node)
+                found.append(error("shape-mismatch", message, node))
+    return found
+
+
+def _operands(model: Model) -> dict[Tensor | None, Operand | None]:
+    """The tensors whose stored shapes an op can be held to, and None for an omitted one."""
+    sizes = sizes_of(model)
+    # A dynamic dim is stored as 1, which need not suit the op.
+    only_fixed = sizes.unsettled or not sizes.assumed
+    return {None: None} | {
+        t: Operand(t.shape, t.dtype, partial(getattr, t, "data") if t.is_constant else None)
+        for graph in model.graphs
+        for t in graph.tensors
+        if t.size is not None and sizes.shape(t) == t.shape and not (only_fixed and is_open(t))
+    }
 
 
 def _agrees(tensor: Tensor, shape: tuple[int, ...]) -> bool:

@@ -30,7 +30,7 @@ def value_findings(model: Model, notes: list[str]) -> Iterator[Finding]:
         if node in decoders and model.graphs[node.graph].consumers(node.outputs[0]):
             continue
         for tensor in weight_tensors(model, node).values():
-            if tensor.dtype == object or (key := storage_key(tensor)) in seen:
+            if tensor.dtype.hasobject or (key := storage_key(tensor)) in seen:
                 continue
             seen.add(key)
             try:
@@ -46,10 +46,9 @@ def value_findings(model: Model, notes: list[str]) -> Iterator[Finding]:
 
 
 def _values(tensor: Tensor) -> Array:
-    """Read afresh, so that checking a large model does not leave all of its weights in memory."""
     if tensor.storage is None or tensor.size is None:
         raise ModelError(f"{tensor.label!r} has no values of a fixed shape.")
-    return tensor.storage.read()
+    return tensor.storage.peek()
 
 
 def _non_finite(model: Model, node: Node, tensor: Tensor) -> Iterator[Finding]:
@@ -76,20 +75,21 @@ def _layer(model: Model, node: Node) -> tuple[Weighted, Tensor] | None:
 
 def _dead_channels(model: Model, notes: list[str]) -> Iterator[Finding]:
     @cache
-    def zero_channels(tensor: Tensor, axis: int) -> Array:
+    def zero_channels(tensor: Tensor, axis: int) -> Array | None:
         values, quantization = _values(tensor), tensor.quantization
         asymmetric = quantization is not None and quantization.zero_points.any()
         nonzero = (tensor.real(values) if asymmetric else values) != 0
-        return ~nonzero.any(axis=tuple(at for at in range(values.ndim) if at != axis))
+        used = nonzero.any(axis=tuple(at for at in range(values.ndim) if at != axis))
+        return None if used.all() else ~used
 
     idle: dict[Node, int] = {}
-    for node in all_nodes(model):
+    for node in (row.node for row in cost_of(model).rows if row.macs):
         if (layer := _layer(model, node)) is None:
             continue
         op, tensor = layer
         try:
             dead = zero_channels(tensor, op.channel_axis(len(tensor.shape)))
-            if not dead.any():
+            if dead is None:
                 continue
             harmless = _switched_off(model, node, op, tensor) | _ignored(model, node, len(dead))
             missed = dead & ~harmless

@@ -1,8 +1,9 @@
 """How stored integers stand for real numbers: real = scale * (stored - zero_point)."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,16 @@ class Quantization:
 
     @cached_property
     def _parameters(self) -> tuple[Array, Array]:
-        scales, zero_points = (part.reshape(-1) for part in self.read())
+        scales, zero_points = map(np.ndarray.ravel, self.read())
         if zero_points.size not in (1, scales.size):
             raise ModelError(
                 f"A tensor has {scales.size} scales but {zero_points.size} zero points."
             )
-        return (
-            read_only(scales.astype(np.float32)),
-            np.broadcast_to(zero_points.astype(np.int64), scales.shape),
-        )
+        if zero_points.size != scales.size:
+            return read_only(scales.astype(np.float32)), np.broadcast_to(
+                zero_points.astype(np.int64), scales.shape
+            )
+        return read_only(scales.astype(np.float32)), read_only(zero_points.astype(np.int64))
 
     @property
     def scales(self) -> Array:
@@ -46,6 +48,11 @@ class Quantization:
     def zero_points(self) -> Array:
         """One for each scale, even where the file stores a single one."""
         return self._parameters[1]
+
+    @property
+    def symmetric(self) -> bool:
+        """Whether every zero point is 0."""
+        return not np.count_nonzero(self.zero_points)
 
     @property
     def per_tensor(self) -> bool:
@@ -67,22 +74,24 @@ class Quantization:
     def _only(self, values: Array) -> Any:
         if values.size != 1:
             raise ModelError(f"One scale is needed here, but the tensor has {values.size}.")
-        return values[0]
+        return values.item()
 
     def spread(self, shape: Shape) -> tuple[Array, Array]:
         """The scales and zero points, arranged to broadcast against an array of `shape`."""
+        scales, zero_points = self._parameters
         if self.per_tensor:
-            return self.scales.reshape(()), self.zero_points.reshape(())
-        blocks = self.block_shape or tuple(
-            1 if axis in self.axes else max(dim, 1) for axis, dim in enumerate(shape)
-        )
-        grid = [-(-dim // block) for dim, block in zip(shape, blocks, strict=False)]
-        if len(blocks) != len(shape) or np.prod(grid) != self.scales.size:
-            raise ModelError(f"{self.scales.size} scales do not fit a tensor of shape {shape}.")
-        scales, zero_points = self.scales.reshape(grid), self.zero_points.reshape(grid)
-        for axis, (dim, block) in enumerate(zip(shape, blocks, strict=True)):
-            if 1 < block < dim:
-                owner = np.arange(dim) // block
+            return scales.reshape(()), zero_points.reshape(())
+        blocks = self.block_shape or ()
+        if blocks:
+            grid = [-(-dim // block) for dim, block in zip(shape, blocks, strict=False)]
+        else:
+            grid = [dim if axis in self.axes else min(dim, 1) for axis, dim in enumerate(shape)]
+        if len(blocks or shape) != len(shape) or math.prod(grid) != scales.size:
+            raise ModelError(f"{scales.size} scales do not fit a tensor of shape {shape}.")
+        scales, zero_points = scales.reshape(grid), zero_points.reshape(grid)
+        for axis, block in enumerate(blocks):
+            if 1 < block < shape[axis]:
+                owner = np.arange(shape[axis]) // block
                 scales, zero_points = scales.take(owner, axis), zero_points.take(owner, axis)
         return scales, zero_points
 
@@ -110,6 +119,7 @@ class Quantization:
         return f"<Quantization {self}>"
 
 
+@cache
 def integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
     """The least and greatest value of an integer type, the narrow ones included."""
     if dtype.kind in "iu":
@@ -120,6 +130,13 @@ def integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
     return int(info.min), int(info.max)
 
 
+def extremes(values: Array) -> tuple[Any, Any]:
+    """Of scales or zero points; NaN twice if there is one. On so few, min and max take longer."""
+    if not values.size:
+        raise ModelError("A quantized tensor has no scales.")
+    return values.item(values.argmin()), values.item(values.argmax())
+
+
 def _span(values: Array, spec: str) -> str:
-    low, high = values.min(), values.max()
+    low, high = extremes(values)
     return f"{low:{spec}}" if low == high else f"{low:{spec}} to {high:{spec}}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 
 from inspector.dialects.weights import weights_of
 from inspector.errors import InspectorError
@@ -11,8 +12,8 @@ from inspector.view.explanations import suggestions
 from inspector.view.extras import made_of_weights
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
-from inspector.view.packs import Entries, entries_for, pack, query_key
-from inspector.view.replies import Query
+from inspector.view.packs import Entries, entries_for, entries_of, pack, query_key
+from inspector.view.replies import Query, statistics
 from inspector.view.saliency import salient_inputs
 from inspector.view.topics import offers
 from inspector.view.view import GRADIENT, Source, View
@@ -21,7 +22,10 @@ EXPLAINED = "tensors with explanations"
 _PACK_BYTES = 400_000
 """Before compression. The page inflates a whole pack to get one reply."""
 _HEAVY = 8_000_000
-"""Weights. With fewer, threads would only take turns."""
+"""Values in large tensors. With fewer, threads would only take turns."""
+_LOT_VALUES = 1 << 16
+"""Tensors get their statistics in lots of about this size, which stay in the processor's cache."""
+_LEAST_SHARE = 256
 _THREADS = 2
 _FEW_NODES = 20
 _PACK_OVERHEAD = 80
@@ -55,13 +59,12 @@ class Payload:
 
         self.add("tabs of answers", [[["topic", title]] for title in offers(view)])
         self.add("graph views", [[["scene", g.index, constants]] for g in groups[1:]])
-        self.add("statistics of traced tensors", self._statistics(traced))
-        heavy = sum(tensor.size or 0 for tensor in weights) > _HEAVY
-        self.add("statistics of weights", self._statistics(weights), threaded=heavy)
+        self._add_statistics("traced tensors", traced)
+        self._add_statistics("weights", weights)
         number_of = numbering_of(model).tensor
         derived = list(view.gradients or ())
         self.add("saliency maps", [[["saliency", number_of(t)]] for t in salient_inputs(view)])
-        self.add("statistics of gradients", self._statistics(derived, GRADIENT))
+        self._add_statistics("gradients", derived, GRADIENT)
         if explain:
             self._add_explanations([t for t in traced if t not in withheld])
         if self.has_fields:
@@ -102,8 +105,30 @@ class Payload:
         ]
         self.add(EXPLAINED, items)
 
-    def _statistics(self, tensors: Iterable[Tensor], prefix: str = "") -> list[list[Query]]:
-        return [[["statistics", self._source(tensor, prefix)]] for tensor in tensors]
+    def _add_statistics(self, what: str, tensors: list[Tensor], prefix: str = "") -> None:
+        lots: list[list[Source]] = []
+        filled = _LOT_VALUES
+        for tensor in tensors:
+            if filled >= _LOT_VALUES:
+                lots.append([])
+                filled = 0
+            lots[-1].append(self._source(tensor, prefix))
+            filled += max(_LOT_VALUES if tensor.size is None else tensor.size, _LEAST_SHARE)
+        # NumPy lets go of the interpreter while it goes through large arrays.
+        heavy = (
+            sum(tensor.size or 0 for tensor in tensors if (tensor.size or 0) > _LOT_VALUES) > _HEAVY
+        )
+        with ThreadPoolExecutor(_THREADS) as pool:
+            answers = (pool.map if heavy else map)(self._statistics, lots)
+            self._hold(f"statistics of {what}", chain.from_iterable(answers), len(tensors))
+
+    def _statistics(self, sources: list[Source]) -> list[Entries]:
+        queries = [["statistics", source] for source in sources]
+        try:
+            answers = statistics(self._view, sources)
+        except InspectorError:  # One by one, only the tensor that cannot be read is lost.
+            return [self._entries([query]) for query in queries]
+        return [entries_of([answered]) for answered in zip(queries, answers, strict=True)]
 
     def _source(self, tensor: Tensor, prefix: str) -> Source:
         number = numbering_of(self._view.model).tensor(tensor)
@@ -126,20 +151,19 @@ class Payload:
         self.add(f"values of {what}", first)
         self.add(f"further pages of large {what}", later)
 
-    def add(self, what: str, items: list[list[Query]], threaded: bool = False) -> None:
+    def add(self, what: str, items: list[list[Query]]) -> None:
         """Each item is a few queries that are of use only together."""
+        self._hold(what, map(self._entries, items), len(items))
+
+    def _hold(self, what: str, answers: Iterable[Entries], wanted: int) -> None:
         held = 0
-        answers: Iterable[Entries] = map(self._entries, items)
-        if threaded:  # NumPy lets go of the interpreter while it goes through large arrays.
-            with ThreadPoolExecutor(_THREADS) as pool:
-                answers = pool.map(self._entries, items)
         for batch in self._batches(answers):
             taken = self._take(batch)
             held += taken
             if taken < len(batch):
                 break
-        if items:
-            self.holdings.append(Holding(what, held, len(items)))
+        if wanted:
+            self.holdings.append(Holding(what, held, wanted))
 
     def _entries(self, queries: list[Query]) -> Entries:
         try:

@@ -12,8 +12,8 @@ from inspector.display.result import Result, Section, cell_text
 from inspector.errors import InputError
 from inspector.ir import Model, Node, Tensor
 from inspector.runtime.trace import Trace
+from inspector.view.distribution import finite_or_none
 from inspector.view.numbering import numbering_of
-from inspector.view.statistics import finite_or_none
 
 Scale = Literal["linear", "log", "diverging", "descending"]
 

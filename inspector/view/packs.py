@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 import numpy as np
 
-from inspector.view.replies import Query, reply
+from inspector.view.replies import Query, Reply, reply
 from inspector.view.view import View
 
 Entries = dict[str, msgspec.Raw]
@@ -26,8 +26,12 @@ def query_key(query: Query) -> str:
     return _encode(query).decode()
 
 
+def entries_of(answered: Iterable[tuple[Query, Reply]]) -> Entries:
+    return {query_key(query): msgspec.Raw(_encode(answer)) for query, answer in answered}
+
+
 def entries_for(view: View, queries: Iterable[Query]) -> Entries:
-    return {query_key(query): msgspec.Raw(_encode(reply(view, query))) for query in queries}
+    return entries_of((query, reply(view, query)) for query in queries)
 
 
 def pack(entries: Mapping[str, object]) -> bytes:

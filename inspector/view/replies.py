@@ -1,6 +1,6 @@
 """Answers the front end's queries. The widget asks on demand, the report ahead of time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from inspector.display.text import shorten
@@ -11,12 +11,13 @@ from inspector.summary.training import training_fields
 from inspector.view import explanations, extras, topics
 from inspector.view.cards import COLOURS
 from inspector.view.catalog import catalog
+from inspector.view.distribution import finite_or_none
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import outline_of
 from inspector.view.removed import removed_by_group, with_removed
 from inspector.view.saliency import saliency_picture, salient_inputs
 from inspector.view.scene import group_scene
-from inspector.view.statistics import describe, finite_or_none
+from inspector.view.statistics import describe
 from inspector.view.view import Source, View
 
 Query = Sequence[Any]
@@ -128,8 +129,8 @@ def _explanation_styles() -> str:
     return STYLES
 
 
-def _statistics(view: View, source: Source) -> Reply:
-    return Reply(describe(*view.source(source, keep=False)))
+def statistics(view: View, sources: Iterable[Source]) -> list[Reply]:
+    return list(map(Reply, describe([view.source(source, keep=False) for source in sources])))
 
 
 def _saliency(view: View, number: int) -> Reply:
@@ -146,7 +147,7 @@ QUERIES: dict[str, Callable[..., Reply]] = {
     "suggestions": lambda view, number: Reply(explanations.suggestions(view, number)),
     "explain": lambda view, *element: Reply(explanations.explanation(view, *element)),
     "saliency": _saliency,
-    "statistics": _statistics,
+    "statistics": lambda view, source: statistics(view, [source])[0],
     "planes": lambda view, number: Reply(view.pages(number).outline()),
     "page": lambda view, number, *position: Reply(*view.pages(number).page(*position)),
 }

@@ -10,9 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.ir import Quantization, Tensor, TensorFormat
-from inspector.view import pages
+from inspector.view import pages, statistics
 from inspector.view.pages import Pages
-from inspector.view.statistics import describe
+
+
+def describe(tensor, value):
+    return statistics.describe([(tensor, value)])[0]
 
 
 def tensor_for(value, quantization=None, layout="UNKNOWN"):

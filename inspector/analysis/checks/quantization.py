@@ -1,5 +1,6 @@
 """Breaches of the int8 quantization specification."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,7 +9,7 @@ from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
 from inspector.dialects.tflite import int8_spec
 from inspector.errors import ModelError
 from inspector.ir import Model, Node, Tensor
-from inspector.ir.quantization import integer_range
+from inspector.ir.quantization import extremes, integer_range
 
 _CHECK = "int8-spec"
 
@@ -35,11 +36,11 @@ def _parameter_fault(tensor: Tensor) -> str | None:
     except ModelError as fault:
         return f"is not valid: {str(fault).rstrip('.')}"
     # A channel of zeros may be given the scale 0; a whole activation may not.
-    usable = np.isfinite(scales) & (scales >= 0 if tensor.is_constant else scales > 0)
-    if not usable.all():
-        return f"has the scale {scales[~usable].flat[0]:g}; a scale must be positive and finite"
-    low, high = integer_range(tensor.dtype)
-    if zero_points.min() < low or zero_points.max() > high:
+    for scale in extremes(scales):
+        if not (math.isfinite(scale) and (scale >= 0 if tensor.is_constant else scale > 0)):
+            return f"has the scale {scale:g}; a scale must be positive and finite"
+    (low, high), (least, most) = integer_range(tensor.dtype), extremes(zero_points)
+    if least < low or most > high:
         return f"has a zero point outside the range of {tensor.type_name}, {low} to {high}"
     return None
 
@@ -75,7 +76,7 @@ def _weight_findings(node: Node, rule: int8_spec.WeightRule) -> Iterator[Finding
     if not x.quantization.per_tensor:
         yield error(_CHECK, "Its input has a scale for each channel; activations have one.", node)
         return
-    if own.zero_points.any():
+    if not own.symmetric:
         zero_point = own.zero_points[np.flatnonzero(own.zero_points)[0]]
         yield error(_CHECK, f"Its weights have the zero point {zero_point}; it must be 0.", node)
     elif weights.type_name == "int8" and (count := _count_lowest(weights)):
@@ -88,15 +89,15 @@ def _weight_findings(node: Node, rule: int8_spec.WeightRule) -> Iterator[Finding
         yield error(_CHECK, f"Its bias is {bias.type_name}; it must be int32.", node)
     elif bias is not None and bias.quantization is not None:
         wanted, given = x.quantization.scale * own.scales, bias.quantization.scales
-        if bias.quantization.zero_points.any():
+        if not bias.quantization.symmetric:
             yield error(_CHECK, "Its bias must have the zero point 0.", node)
         if 1 not in (given.size, wanted.size) and given.size != wanted.size:
             message = f"Its bias has {given.size} scales and its weights {wanted.size}."
             yield error(_CHECK, message, node)
             return
-        wanted, given = np.broadcast_arrays(wanted, given)
         off = (np.abs(given - wanted) > 0.01 * wanted) & (wanted > 0)
-        if off.any():
+        if np.count_nonzero(off):
+            wanted, given = np.broadcast_arrays(wanted, given)
             message = (
                 f"Its bias has the scale {given[off][0]:.6g}, but the scales of its input and "
                 f"weights multiply to {wanted[off][0]:.6g}."

@@ -77,10 +77,10 @@ def _dead_channels(model: Model, notes: list[str]) -> Iterator[Finding]:
     @cache
     def zero_channels(tensor: Tensor, axis: int) -> Array | None:
         values, quantization = _values(tensor), tensor.quantization
-        asymmetric = quantization is not None and quantization.zero_points.any()
+        asymmetric = quantization is not None and not quantization.symmetric
         nonzero = (tensor.real(values) if asymmetric else values) != 0
         used = nonzero.any(axis=tuple(at for at in range(values.ndim) if at != axis))
-        return None if used.all() else ~used
+        return None if np.count_nonzero(used) == used.size else ~used
 
     idle: dict[Node, int] = {}
     for node in (row.node for row in cost_of(model).rows if row.macs):

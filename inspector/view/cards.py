@@ -62,16 +62,22 @@ class Card(TypedDict):
     """How many nodes of each family a group holds."""
 
 
-def size_of(card: Card, attached: bool) -> Size:
-    rows = len(card["rows"])
-    height = HEADER_HEIGHT + (rows * ROW_HEIGHT + 8 if rows else 0)
-    if attached:
-        return 132, height
+def _height(card: Card) -> int:
+    return HEADER_HEIGHT + (len(card["rows"]) * ROW_HEIGHT + 8 if card["rows"] else 0)
+
+
+def attached_size(card: Card) -> Size:
+    """Of a constant or its decoder."""
+    return 132, _height(card)
+
+
+def size_of(card: Card) -> Size:
+    height = _height(card)
     if card["kind"] == "group":
         return _WIDTH + 40, height + 4
     # Wide enough for the op's name beside its badge, within reason.
     needed = 17 * len(card["title"]) // 2 + 7 * len(card.get("badge", "")) + 30
-    if card["kind"] in ("input", "output") and rows:  # Named dims are long.
+    if card["kind"] in ("input", "output") and card["rows"]:  # Named dims are long.
         needed = max(needed, 13 * len("".join(card["rows"][0])) // 2 + 28)
     return min(max(_WIDTH, needed), _WIDTH + 140), height
 
@@ -92,7 +98,7 @@ def _summaries(model: Model) -> dict[Node, NodeSummary]:
 def node_card(model: Model, node: Node, number: int) -> Card:
     summary, weights = summary_of(model, node), weights_of(model)
     rows = [
-        (role, structural_values(tensor) or tensor.layout.label(tensor.dims))
+        (role, _operand_text(tensor))
         for role, tensor in summary.operands.items()
         if tensor is not None and weights.stored(tensor) and node not in weights.decoders
     ]
@@ -118,6 +124,13 @@ def node_card(model: Model, node: Node, number: int) -> Card:
     if (fused := summary.arguments.get("fused", "NONE")) != "NONE":
         card["badge"] = fused
     return card
+
+
+def _operand_text(tensor: Tensor) -> str:
+    if values := structural_values(tensor):
+        # Bare, the shape -1,560 would read as one number.
+        return f"[{values}]" if "," in values else values
+    return tensor.layout.label(tensor.dims)
 
 
 @lru_cache(maxsize=256)  # Layers repeat their arguments.

@@ -173,7 +173,11 @@ class _Divider:
     def _stretch(self, members: list[Member], most: int | None) -> Group:
         nodes = sorted((n for member in members for n in nodes_of(member)), key=lambda n: n.index)
         label = f"nodes {nodes[0].index}–{nodes[-1].index}"
-        stretch = Group(label, self._graph.index, nodes, self._stretches(members, most))
+        # As with a scope, one that is small enough opens whole.
+        inside: list[Member] = [*nodes]
+        if len(nodes) > _GROUP_NODES:
+            inside = self._stretches(members, most)
+        stretch = Group(label, self._graph.index, nodes, inside)
         groups = [member for member in members if isinstance(member, Group)]
         if most and len(groups) > 1:
             stretch.label = f"{groups[0].label} … {groups[-1].label}"

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from inspector.ir import Model, Node, Tensor
 from inspector.view.cards import (
     Card,
+    attached_size,
     group_card,
     node_card,
     size_of,
@@ -16,7 +17,7 @@ from inspector.view.cards import (
     tensor_card,
 )
 from inspector.view.labels import staggered
-from inspector.view.layout import Layout, lay_out
+from inspector.view.layout import Layout, Size, lay_out
 from inspector.view.numbering import numbering_of
 from inspector.view.outline import Group, Member, nodes_of, outline_of
 
@@ -50,7 +51,7 @@ class Scene:
     def copy(self) -> "Scene":
         scene = copy.copy(self)
         scene.cards, scene._carried = list(self.cards), dict(self._carried)
-        for name in ("links", "layouts"):
+        for name in ("links", "layouts", "_sizes"):
             vars(scene).pop(name, None)
         return scene
 
@@ -82,6 +83,7 @@ class Scene:
         added = islice(scene._carried.items(), len(self._carried), None)
         number_of = self._numbers.tensor
         scene.links = self.links + [Link(*ends, "", number_of(*one)) for ends, one in added]
+        scene._sizes = (*self._sizes, *map(attached_size, scene.cards[len(self.cards) :]))
         return scene
 
     @cached_property
@@ -102,10 +104,13 @@ class Scene:
         return links
 
     @cached_property
+    def _sizes(self) -> tuple[Size, ...]:
+        return tuple([size_of(card) for card in self.cards])
+
+    @cached_property
     def layouts(self) -> dict[str, Layout]:
-        first = self._first_constant
-        sizes = tuple(size_of(card, at >= first) for at, card in enumerate(self.cards))
-        layouts = lay_out(sizes, tuple(self._carried), len(sizes) - first)
+        attached = len(self.cards) - self._first_constant
+        layouts = lay_out(self._sizes, tuple(self._carried), attached)
         return layouts | {"TB": staggered(layouts["TB"], [link.label for link in self.links])}
 
     def _add(self, card: Card) -> int:

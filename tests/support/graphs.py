@@ -48,6 +48,34 @@ def generated(kind, nodes, named=True):
     return build(Graph(maker.ops))
 
 
+def with_own_weights(nodes, dtype="float32"):
+    """Residual blocks of three nodes, in which each convolution has weights of its own."""
+    random, ops = np.random.default_rng(0), []
+
+    def activation(name):
+        scale = random.uniform(0.01, 0.1) if dtype == "int8" else None
+        return T((1, 16, 16, 16), dtype, scale=scale, name=name)
+
+    def weights(x):
+        filters, bias = random.integers(-127, 128, (16, 3, 3, 16)), random.integers(-999, 999, 16)
+        scales = random.uniform(0.001, 0.01, 16)
+        if dtype != "int8":
+            return [const((w * scales[0]).astype(dtype)) for w in (filters, bias)]
+        filters, bias = filters.astype(np.int8), bias.astype(np.int32)
+        return [const(filters, scale=scales), const(bias, scale=scales * x.scale)]
+
+    x = activation("input")
+    for block in range(-(-nodes // 3)):
+        start = x
+        for layer in range(2):
+            fields = {"padding": "SAME", "stride_h": 1, "stride_w": 1}
+            inputs, x = [x, *weights(x)], activation(f"net/block_{block}/conv_{layer}")
+            ops.append(Op("CONV_2D", inputs, [x], "Conv2DOptions", fields))
+        inputs, x = [x, start], activation(f"net/block_{block}/add")
+        ops.append(Op("ADD", inputs, [x], "AddOptions"))
+    return build(Graph(ops))
+
+
 def with_branches():
     """An IF whose branches are graphs of their own, and a second signature."""
 

@@ -86,3 +86,26 @@ def test_the_garbage_collector_is_left_as_it_was(enabled, tmp_path):
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+def test_statistics_do_not_depend_on_which_tensors_are_taken_together(tmp_path):
+    model = inspector.load(graphs.with_own_weights(120, "int8"))
+    held = replies_in(model.report(tmp_path / "r.html"))
+    weights = [tensor for tensor in model.tensors if tensor.is_constant]
+    assert len(weights) == 160
+    for tensor in weights:
+        packed, _ = held["statistics", tensor.index]
+        assert packed == json.loads(
+            json.dumps(reply(View(model), ["statistics", tensor.index]).data)
+        )
+        assert packed["real"]["std"] == pytest.approx(tensor.real(tensor.data).std(dtype="f8"))
+
+
+def test_a_weight_that_cannot_be_read_costs_only_its_own_statistics(tmp_path):
+    short = T((4,), data=np.float32([1, 2]), name="short")
+    whole = const(np.float32([1, 2, 3, 6]))
+    model = inspector.load(build(Graph([Op("ADD_N", [T((4,)), short, whole], [T((4,))])])))
+    page = model.report(tmp_path / "r.html")
+    held = [data for (kind, *_), (data, _) in replies_in(page).items() if kind == "statistics"]
+    assert [data["stored"]["mean"] for data in held] == [3]
+    assert "Left out: 1 of 2 statistics of weights" in page.read_text()

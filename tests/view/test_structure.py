@@ -15,7 +15,7 @@ from inspector.view.replies import reply
 from inspector.view.scene import group_scene
 from inspector.view.view import View
 from tests.support import graphs
-from tests.support.tflite_builder import Graph, Op, T, build
+from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
 
 def check_scenes(model):
@@ -72,6 +72,22 @@ def test_a_long_run_of_equal_blocks_is_marked_with_its_count():
     check_scenes(model)
     first = group_scene(model, outline_of(model).groups[0]).cards[0]
     assert (first["title"], first["badge"]) == ("layer.0 … layer.32", "×33")
+
+
+def test_a_small_stretch_of_tiny_scopes_opens_at_its_nodes():
+    model = inspector.load(graphs.with_own_weights(600))
+    check_scenes(model)
+    root, *groups = outline_of(model).groups
+    assert groups[0].label.startswith("block_0 … ")
+    assert groups == root.members
+    assert all(group.members == group.nodes for group in groups)
+
+
+def test_a_card_brackets_a_list_of_numbers():
+    shape = const(np.int32([-1, 560]))
+    model = inspector.load(single("RESHAPE", [T((1, 28, 20)), shape], T((1, 560))))
+    card = group_scene(model, outline_of(model).groups[0]).cards[0]
+    assert card["rows"] == [("shape", "[-1,560]")]
 
 
 @pytest.mark.parametrize("name", ["a/b/c", "/a/b/c", "a.b.c", "a/b/c;d/e"])

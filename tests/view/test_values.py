@@ -71,6 +71,19 @@ def test_statistics_with_stretches_that_are_not_numbers(seed, size, share):
     check_statistics(describe(tensor_for(value), value)["stored"], value)
 
 
+@given(st.lists(st.lists(st.floats(-99, 99, width=32) | st.just(np.nan), max_size=9), max_size=9))
+def test_neighbours_do_not_leak_into_each_others_statistics(lists):
+    values = [np.float32(items) for items in lists]
+    together = statistics.describe([(tensor_for(value), value) for value in values])
+    for found, value in zip(together, values, strict=True):
+        if np.isfinite(value).any():
+            check_statistics(found["stored"], value)
+        else:
+            assert found == (
+                {"stored": {"count": 0, "notFinite": value.size}} if value.size else {}
+            )
+
+
 @pytest.mark.parametrize("values", [[], [np.nan], [-1.7e308, 1.7e308], [0.0], [b"a"], [1j]])
 def test_odd_values_still_make_json(values):
     value = np.array(values, object if values == [b"a"] else None)

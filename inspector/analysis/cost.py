@@ -28,8 +28,7 @@ Grouping = Mapping[str, Iterable[Any]]
 _MAY_MULTIPLY = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT, Family.CONTROL, Family.OTHER}
 
 
-@dataclass(frozen=True, slots=True)
-class NodeCost:
+class NodeCost(NamedTuple):
     node: Node
     macs: int | None
     """The node's own; None if they are not known."""
@@ -271,11 +270,11 @@ def _macs(dialect: Dialect, sizes: Sizes, node: Node, op: Op | None) -> tuple[in
 def _with_calls(model: Model, row: NodeCost, totals: Mapping[int, GroupCost]) -> NodeCost:
     called = [totals[index] for index in row.node.subgraphs if index in totals]
     if len(called) < len(row.node.subgraphs):
-        return replace(row, macs=None, at_least=True, formula="unknown: it calls itself")
+        return row._replace(macs=None, at_least=True, formula="unknown: it calls itself")
     macs, at_least = sum(g.macs for g in called), any(g.at_least for g in called)
     match _own_op(model, row.node):
         case control.CallOnce():
-            return replace(row, formula="runs once, at start-up")
+            return row._replace(formula="runs once, at start-up")
         case control.If() | control.Case():
             macs = max(g.macs for g in called)
             formula = f"takes a branch; the costliest has {macs:,} MACs"
@@ -285,7 +284,7 @@ def _with_calls(model: Model, row: NodeCost, totals: Mapping[int, GroupCost]) ->
             formula = f"repeats {macs:,} MACs; one turn is counted"
             at_least |= macs > 0
     formula = row.formula or formula
-    return replace(row, called_macs=macs, at_least=at_least or row.at_least, formula=formula)
+    return row._replace(called_macs=macs, at_least=at_least or row.at_least, formula=formula)
 
 
 def _total(label: str, rows: list[NodeCost]) -> GroupCost:

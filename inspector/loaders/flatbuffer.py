@@ -87,9 +87,9 @@ class Table:
         return at + 4, count
 
     def numbers(self, slot: int, code: str) -> tuple[Any, ...]:
-        start, count = self.span(slot)
-        if not count:
+        if not self.layout[slot + 1]:
             return ()
+        start, count = self.span(slot)
         self.buffer.spend(count)
         return unpack_from(f"<{count}{code}", self.buffer.content, start)
 

@@ -50,8 +50,9 @@ class FilterOrder(Enum):
 
     def dims(self, shape: Shape) -> Shape:
         """(outputs, *size, inputs)."""
-        outputs, inputs = (axis % len(shape) for axis in self.value)
-        size = (dim for axis, dim in enumerate(shape) if axis not in (outputs, inputs))
+        outputs, inputs = self.value
+        ends = outputs % len(shape), inputs % len(shape)
+        size = [dim for axis, dim in enumerate(shape) if axis not in ends]
         return (shape[outputs], *size, shape[inputs])
 
 

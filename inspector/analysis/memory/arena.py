@@ -1,6 +1,7 @@
 """The arena that TFLite Micro would lay out: an exact head, and an estimate of the tail."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from inspector.analysis.memory.lifetimes import Timeline, timeline_of
 from inspector.analysis.memory.planner import Request, plan_offsets
@@ -12,8 +13,7 @@ from inspector.display.text import counted, listed
 from inspector.ir import Model, Node, Tensor
 
 
-@dataclass(frozen=True, slots=True)
-class Buffer:
+class Buffer(NamedTuple):
     """A stretch of the head, for some steps of the run."""
 
     tensor: Tensor | None

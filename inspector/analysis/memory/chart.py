@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import heapq
+from html import escape
 from typing import TYPE_CHECKING
 
-from inspector.display.text import as_html, bytes_text, format_bytes, shorten
+from inspector.display.text import as_html, bytes_text, format_bytes, printable, shorten
 
 if TYPE_CHECKING:
     from inspector.analysis.memory import Memory
@@ -35,10 +36,11 @@ class _Axes:
         return self.bottom - (self.bottom - _TOP) * address / self.top
 
     def box(self, first: int, last: int, low: float, high: float) -> str:
-        width, height = self.x(last + 1) - self.x(first), self.y(low) - self.y(high)
+        left, top = self.x(first), self.y(high)
+        width, height = self.x(last + 1) - left, self.y(low) - top
         gap = 1 if min(width, height) > 4 else 0
         return (
-            f'x="{self.x(first) + gap / 2:.1f}" y="{self.y(high) + gap / 2:.1f}" '
+            f'x="{left + gap / 2:.1f}" y="{top + gap / 2:.1f}" '
             f'width="{max(width - gap, 0.6):.1f}" height="{max(height - gap, 0.6):.1f}"'
         )
 
@@ -78,7 +80,7 @@ def _bar(buffer: Buffer, axes: _Axes) -> str:
         *([buffer.node.label] if buffer.node else []),
         f"{bytes_text(buffer.size)} at offset {buffer.offset:,}",
     ]
-    tip = "\n".join(as_html(line) for line in lines)
+    tip = escape("\n".join(map(printable, lines)))
     colour = _SCRATCH if buffer.tensor is None else _TENSOR
     return f'<rect {box} fill="{colour}" fill-opacity=".85"{data}><title>{tip}</title></rect>'
 

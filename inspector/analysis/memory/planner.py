@@ -24,21 +24,20 @@ class Request(NamedTuple):
 def plan_offsets(requests: Sequence[Request]) -> list[int]:
     origin = min((request.first for request in requests), default=0)
     leaves = 1 << max((request.last - origin for request in requests), default=0).bit_length()
+    # No tree node that is wider than the longest lifetime is ever asked about.
+    levels = range(max((r.last - r.first + 1 for r in requests), default=0).bit_length())
     # Two lifetimes overlap if one holds the start of the other, so there are two questions to ask.
     spanning: dict[int, Ranges] = {}  # of buffers that are live throughout a tree node's steps
     starting: dict[int, Ranges] = {}  # of buffers that start within them
     offsets = [0] * len(requests)
     # Fixed buffers go first. Among equal sizes, Micro places the later one first.
-    order = sorted(
-        range(len(requests)), key=lambda at: (requests[at].offset is None, -requests[at].size, -at)
-    )
-    for at in order:
+    order = [(request.offset is not None, request.size, at) for at, request in enumerate(requests)]
+    for _, _, at in sorted(order, reverse=True):
         size, first, last, offset = requests[at]
         leaf = leaves + first - origin
-        above = [leaf >> level for level in range(leaves.bit_length())]
         cover = _cover(leaf, leaves + last - origin + 1)
         if offset is None:
-            taken = [spanning[part] for part in above if part in spanning]
+            taken = [spanning[part] for level in levels if (part := leaf >> level) in spanning]
             offset = _first_fit(
                 size, taken + [starting[part] for part in cover if part in starting]
             )
@@ -46,8 +45,8 @@ def plan_offsets(requests: Sequence[Request]) -> list[int]:
         if size:
             for part in cover:
                 _take(spanning.setdefault(part, []), offset, offset + size)
-            for part in above:
-                if not _take(starting.setdefault(part, []), offset, offset + size):
+            for level in levels:
+                if not _take(starting.setdefault(leaf >> level, []), offset, offset + size):
                     break  # Whatever a tree node holds, those above it hold too.
     return offsets
 
@@ -79,6 +78,8 @@ def _first_fit(size: int, taken: list[Ranges]) -> int:
 def _take(bounds: Ranges, start: int, end: int) -> bool:
     """Add a range. False if all of it was there already."""
     low, high = bisect_left(bounds, start), bisect_right(bounds, end)
+    if low & 1 and low == high:
+        return False
     merged = [start] * (not low & 1) + [end] * (not high & 1)
     changed = bounds[low:high] != merged
     bounds[low:high] = merged

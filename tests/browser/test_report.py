@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -5,7 +7,7 @@ from playwright.sync_api import expect
 import inspector
 from tests.support.browser import DRAWN
 from tests.support.graphs import with_hostile_names
-from tests.support.tflite_builder import T, const, single
+from tests.support.tflite_builder import Graph, Op, T, build, const, single
 
 
 @pytest.fixture
@@ -76,3 +78,26 @@ def test_a_tensor_larger_than_a_page_is_paged(page, tmp_path):
     expect(page.locator(".gi-readout")).to_have_text(f"[512, 0] {weights[512, 0]}")
     page.get_by_label("Values").press("ArrowUp")
     expect(page.locator(".gi-readout")).to_have_text(f"[511, 0] {weights[511, 0]}")
+
+
+def test_the_tables_follow_the_explorer_and_a_link_opens_at_one(page, report):
+    page.goto(report)
+    explorer = page.locator(DRAWN).bounding_box()
+    assert page.locator("main").bounding_box()["y"] < explorer["y"] + explorer["height"] + 60
+    page.goto("about:blank")
+    page.goto(f"{report}#memory")
+    page.locator(DRAWN).wait_for()
+    expect(page.locator("#memory h2")).to_be_in_viewport()
+
+
+def test_the_minimap_leaves_the_inputs_free(page, tmp_path):
+    inputs = [T((1, 8), name=f"input {at}") for at in range(5)]
+    tensors = [T((1, 8)) for _ in range(30)]
+    ops = [Op("ADD_N", inputs, tensors[:1]), *(Op("ABS", [a], [b]) for a, b in pairwise(tensors))]
+    page.goto(inspector.load(build(Graph(ops))).report(tmp_path / "r.html").as_uri())
+    page.locator(DRAWN).wait_for()
+    minimap, zoom = (page.locator(name).bounding_box() for name in (".gi-minimap", ".gi-zoom"))
+    cards = [card.bounding_box() for card in page.locator(".gi-input").all()]
+    assert len(cards) == 5
+    assert max(card["y"] + card["height"] for card in cards) < minimap["y"]
+    assert minimap["y"] + minimap["height"] < zoom["y"]

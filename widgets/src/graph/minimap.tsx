@@ -46,7 +46,7 @@ export function Minimap({ layout, fills, viewport }: { layout: Layout; fills: st
   }
 
   return (
-    <div class="gi-minimap gi-floating" aria-hidden="true">
+    <div class="gi-minimap gi-floating" style={`--height:${height}px`} aria-hidden="true">
       <canvas ref={canvas} width={2 * width} height={2 * height} style={`width:${width}px;height:${height}px`} onPointerDown={drag} onPointerMove={drag} />
       <div ref={marker} />
     </div>

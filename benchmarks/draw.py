@@ -29,7 +29,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 
 from tests.support import browser as support  # noqa: E402
-from tests.support.graphs import KINDS, generated  # noqa: E402
+from tests.support.graphs import KINDS, generated, with_own_weights  # noqa: E402
 
 NETRON_DRAWN = "body.default .graph-node"
 NETRON_SECONDS = 60
@@ -39,11 +39,14 @@ ON_HUB = {
     "kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
     "piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
 }
-# Each try starts with no layout remembered.
+# A try must not gain from what the one before has worked out, such as its layout. Caches with no
+# bound hold only what a warm process has anyway: schemas and templates.
 FORGET = """
-from inspector.view import layout, ordering
-for cached in (layout.lay_out, layout._arrange, ordering._dot):
-    cached.cache_clear()
+import functools, gc
+for cached in gc.get_objects():
+    if type(cached) is functools._lru_cache_wrapper and cached.cache_info().maxsize:
+        if cached.__module__.startswith("inspector"):
+            cached.cache_clear()
 """
 
 # Watching from inside the page adds no polling delay, and needs no eval, which Netron disables.
@@ -144,6 +147,12 @@ def write_generated(folder, kind, nodes, named):
     return path
 
 
+def write_with_own_weights(folder, dtype):
+    path = folder / f"own_weights_{dtype}.tflite"
+    path.write_bytes(with_own_weights(2_000, dtype))
+    return path
+
+
 def from_hub(folder, name):
     """The cache holds links to files without an ending, and Netron needs a real file with one."""
     return Path(shutil.copy(hf_hub_download(*ON_HUB[name]), folder / f"{name}.onnx"))
@@ -153,8 +162,10 @@ def chosen_paths(wanted, folder):
     public = Path(os.environ.get("INSPECTOR_MODELS", folder), "tflite/real")
     known = {path.stem: path.resolve for path in [SAMPLE, *sorted(public.glob("*.tflite"))]}
     known |= {name: partial(from_hub, folder, name) for name in ON_HUB}
-    for nodes in (2_000, 5_000):
-        known[f"residual_{nodes}"] = partial(write_generated, folder, "residual", nodes, True)
+    for kind, nodes in [*((kind, 2_000) for kind in KINDS), ("residual", 5_000)]:
+        known[f"{kind}_{nodes}"] = partial(write_generated, folder, kind, nodes, True)
+    for dtype in ("float32", "int8"):
+        known[f"own_weights_{dtype}"] = partial(write_with_own_weights, folder, dtype)
     paths = []
     for text in wanted or [""]:
         if Path(text).is_file():

@@ -15,7 +15,11 @@ Entries = dict[str, msgspec.Raw]
 
 def _plain(value: object) -> object:
     """Authors' titles and figures may be NumPy's scalars, or any subclass of str."""
-    return value.item() if isinstance(value, np.generic) else "".join(str(value))
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"A reply cannot hold a {type(value).__name__}.")
 
 
 # The standard library's encoder would take a tenth of a report's time. Bytes become Base64.

@@ -10,7 +10,7 @@ from inspector.ir import Array, Quantization, Tensor
 from inspector.ir.quantization import extremes, integer_range
 from inspector.view.distribution import Chunk, Grid, byte_counts, distributions
 
-_CHUNK = 1 << 17
+_CHUNK = 1 << 18
 _SMALL = 1 << 13
 """Tensors of up to this size are gone through together, since NumPy's calls outweigh them."""
 

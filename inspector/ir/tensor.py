@@ -51,7 +51,8 @@ class Storage:
 
     def peek(self) -> Array:
         """As `array`, but a pass over a large model does not leave all its weights in memory."""
-        return self.array if "array" in vars(self) or self.nbytes <= _SMALL_BYTES else self.read()
+        small = self.nbytes <= _SMALL_BYTES and not self.sparse
+        return self.array if small or "array" in vars(self) else self.read()
 
 
 @final

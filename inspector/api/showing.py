@@ -117,9 +117,8 @@ class Showing:
     def write(self, path: PathLike, **options: Any) -> Path:
         comparison, diff = self.view.comparison, self.view.diff
         others = ([comparison.reference] if comparison else []) + ([diff.a] if diff else [])
-        return write_file(
-            self.view.model, path, self.page(**options).encode(errors="replace"), *others
-        )
+        page = self.page(**options).encode(errors="replace")
+        return write_file(self.view.model, path, page, *others)
 
 
 def _result_of(model: Model, name: str, result: Any, side: str) -> Any:

@@ -34,11 +34,10 @@ class Quantization:
             raise ModelError(
                 f"A tensor has {scales.size} scales but {zero_points.size} zero points."
             )
+        zero_points = zero_points.astype(np.int64)
         if zero_points.size != scales.size:
-            return read_only(scales.astype(np.float32)), np.broadcast_to(
-                zero_points.astype(np.int64), scales.shape
-            )
-        return read_only(scales.astype(np.float32)), read_only(zero_points.astype(np.int64))
+            zero_points = np.broadcast_to(zero_points, scales.shape)
+        return read_only(scales.astype(np.float32)), read_only(zero_points)
 
     @property
     def scales(self) -> Array:

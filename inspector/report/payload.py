@@ -26,6 +26,7 @@ _HEAVY = 8_000_000
 _LOT_VALUES = 1 << 16
 """Tensors get their statistics in lots of about this size, which stay in the processor's cache."""
 _LEAST_SHARE = 256
+"""What even a scalar counts for in a lot, since each tensor has a histogram."""
 _THREADS = 2
 _FEW_NODES = 20
 _PACK_OVERHEAD = 80
@@ -115,9 +116,8 @@ class Payload:
             lots[-1].append(self._source(tensor, prefix))
             filled += max(_LOT_VALUES if tensor.size is None else tensor.size, _LEAST_SHARE)
         # NumPy lets go of the interpreter while it goes through large arrays.
-        heavy = (
-            sum(tensor.size or 0 for tensor in tensors if (tensor.size or 0) > _LOT_VALUES) > _HEAVY
-        )
+        sizes = (tensor.size or 0 for tensor in tensors)
+        heavy = sum(size for size in sizes if size > _LOT_VALUES) > _HEAVY
         with ThreadPoolExecutor(_THREADS) as pool:
             answers = (pool.map if heavy else map)(self._statistics, lots)
             self._hold(f"statistics of {what}", chain.from_iterable(answers), len(tensors))

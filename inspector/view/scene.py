@@ -80,6 +80,7 @@ class Scene:
                 scene._unfold(member)
         if len(scene.cards) == len(self.cards):
             return self
+        # A constant's edge has no label, and its card is a small one.
         added = islice(scene._carried.items(), len(self._carried), None)
         number_of = self._numbers.tensor
         scene.links = self.links + [Link(*ends, "", number_of(*one)) for ends, one in added]

@@ -34,10 +34,9 @@ def describe(values: Sequence[tuple[Tensor, Array]]) -> list[Description]:
         owners, names, all_grids, arrays = zip(*waiting, strict=True)
         joined = np.concatenate(arrays, None, dtype=np.float64, casting="unsafe")
         chunk = Chunk(joined, [array.size for array in arrays])
-        for owner, name, figures in zip(
-            owners, names, distributions(lambda: [chunk], all_grids), strict=True
-        ):
-            owner[name] = figures
+        figures = distributions(lambda: [chunk], all_grids)
+        for owner, name, own in zip(owners, names, figures, strict=True):
+            owner[name] = own
     return descriptions
 
 

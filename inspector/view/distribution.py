@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from inspector.ir import Array
 
@@ -147,6 +146,8 @@ def byte_counts(values: Array) -> Array:
     """How often each byte occurs. Pillow counts many in a third of NumPy's time."""
     if values.size < _MANY_BYTES:
         return np.bincount(values, minlength=256)
+    from PIL import Image
+
     return np.array(Image.fromarray(values[None]).histogram())
 
 

@@ -17,7 +17,7 @@ from inspector.display.result import Record, Section
 from inspector.display.text import bytes_text, counted, listed
 from inspector.errors import MALFORMED
 from inspector.ir import Model, Node
-from inspector.ir.model import NodeRef
+from inspector.ir.model import NodeRef, once_per_model
 from inspector.ops import control
 from inspector.ops.base import Op
 
@@ -170,7 +170,7 @@ class Cost(Showable):
 
 def cost_of(model: Model, groups: Grouping | None = None) -> Cost:
     """The groups are the name scopes, unless others are given."""
-    cost = model.derived("cost", lambda: _count(model))
+    cost = _count(model)
     if groups is None:
         return cost
     return replace(cost, grouping={k: list(map(model.node, v)) for k, v in groups.items()})
@@ -196,6 +196,7 @@ def name_scopes(nodes: Iterable[Node]) -> dict[str, list[Node]]:
     return scopes if 1 < len(scopes) <= len(paths) / 2 else {}
 
 
+@once_per_model
 def _count(model: Model) -> Cost:
     sizes, seen = sizes_of(model), set[Hashable]()
     rows = [[_row(model, sizes, node, seen) for node in graph.nodes] for graph in model.graphs]

@@ -22,17 +22,17 @@ Shapes = Mapping[str | int, Sequence[int]] | Sequence[Sequence[int]] | Sequence[
 _SHAPE_LIKE = 256
 
 
+def stored_operand(tensor: Tensor) -> Operand:
+    """A tensor as the file gives it. A constant's value is read only if an op asks for it."""
+    value = partial(getattr, tensor, "data") if tensor.is_constant else None
+    return Operand(tensor.shape, tensor.dtype, value)
+
+
 @np.errstate(all="ignore")
 def infer_shapes(model: Model, graph: Graph, given: Mapping[Tensor, Shape]) -> dict[Tensor, Shape]:
     """The shapes that follow from the inputs'. A tensor that only a run can size is left out."""
     dialect = dialect_of(model)
-    known: dict[Tensor, Operand] = {}
-    for tensor in graph.tensors:
-        if tensor.storage is not None or tensor.is_variable:
-            value: Callable[[], Array] | None = partial(getattr, tensor, "data")
-            known[tensor] = Operand(
-                tensor.shape, tensor.dtype, value if tensor.is_constant else None
-            )
+    known = {t: stored_operand(t) for t in graph.tensors if t.storage is not None or t.is_variable}
     for tensor in graph.inputs:
         if tensor in given or tensor.size is not None:
             known[tensor] = Operand(given.get(tensor, tensor.shape), tensor.dtype)

@@ -50,7 +50,7 @@ def _row_scales(site: Site) -> Array:
     quantization, (rows, *row_shape) = table.quantization, table.shape
     if quantization is None or table.bits > 8 or site.output().dtype.kind != "f":
         raise site.unsupported()
-    if quantization.zero_points.any():
+    if not quantization.symmetric:
         raise site.unsupported("a table with a zero point")
     columns, blocks = int(np.prod(row_shape)), quantization.block_shape
     if (blocks[-1] if blocks else columns) * table.bits % 8:

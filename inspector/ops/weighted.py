@@ -177,7 +177,7 @@ class Weighted(Op):
         tensor = site.input(self.slots[1])
         assert tensor.quantization is not None
         blockwise = tensor.quantization.block_shape is not None
-        if site.micro or tensor.quantization.zero_points.any():
+        if site.micro or not tensor.quantization.symmetric:
             raise site.unsupported("float inputs with these integer weights")
         # With a scale for each block, the sums are not whole numbers in the runtime either.
         values = tensor.real(weights) if blockwise else self._steps(site, weights, (-255, 255))[0]
@@ -214,7 +214,7 @@ class Weighted(Op):
         quantization = site.input(self.slots[1]).quantization
         assert quantization is not None
         steps = weights.astype(np.float32)
-        if quantization.zero_points.any():
+        if not quantization.symmetric:
             steps -= quantization.spread(weights.shape)[1]
         terms = self.by_channel(steps)
         total, magnitude = (part.sum(axis=-1, dtype=np.float64) for part in (terms, abs(terms)))

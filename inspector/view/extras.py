@@ -11,6 +11,7 @@ from inspector.dialects.weights import weights_of
 from inspector.display.result import Result, Section, cell_text
 from inspector.errors import InputError
 from inspector.ir import Model, Node, Tensor
+from inspector.ir.model import once_per_model
 from inspector.runtime.trace import Trace
 from inspector.view.distribution import finite_or_none
 from inspector.view.numbering import numbering_of
@@ -34,19 +35,16 @@ Panels = Mapping[str, Result | Sequence[Section]]
 """By title. A row with a `node` (and perhaps a `graph`) links to that node."""
 
 
+@once_per_model
 def made_of_weights(model: Model) -> set[Tensor]:
     """Constants, and all that is computed from constants alone."""
-
-    def find() -> set[Tensor]:
-        numbering = numbering_of(model)
-        found = {tensor for tensor in numbering.tensors if weights_of(model).stored(tensor)}
-        for node in numbering.nodes:
-            inputs = [tensor for tensor in node.inputs if tensor is not None]
-            if inputs and not node.subgraphs and found.issuperset(inputs):
-                found.update(node.outputs)
-        return found
-
-    return model.derived("made of weights", find)
+    numbering = numbering_of(model)
+    found = {tensor for tensor in numbering.tensors if weights_of(model).stored(tensor)}
+    for node in numbering.nodes:
+        inputs = [tensor for tensor in node.inputs if tensor is not None]
+        if inputs and not node.subgraphs and found.issuperset(inputs):
+            found.update(node.outputs)
+    return found
 
 
 def trace_overlays(trace: Trace) -> dict[str, Overlay]:

@@ -1,14 +1,13 @@
 """Nodes that nothing needs, and stored shapes that disagree with inferred ones."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
 from inspector.analysis.sizes import is_open, sizes_of
 from inspector.dialects import dialect_of
-from inspector.dialects.shapes import accepts_shape
+from inspector.dialects.shapes import accepts_shape, stored_operand
 from inspector.display.text import counted, listed
 from inspector.errors import MALFORMED, InspectorError, ModelError
 from inspector.ir import Model, Node, Tensor, dims_text
@@ -77,7 +76,7 @@ def _operands(model: Model) -> dict[Tensor | None, Operand | None]:
     # A dynamic dim is stored as 1, which need not suit the op.
     only_fixed = sizes.unsettled or not sizes.assumed
     return {None: None} | {
-        t: Operand(t.shape, t.dtype, partial(getattr, t, "data") if t.is_constant else None)
+        t: stored_operand(t)
         for graph in model.graphs
         for t in graph.tensors
         if t.size is not None and sizes.shape(t) == t.shape and not (only_fixed and is_open(t))

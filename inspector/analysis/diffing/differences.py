@@ -105,7 +105,7 @@ def _operand(node: Node, slot: int) -> str:
 def _of_values(old: Tensor, new: Tensor) -> Difference | None:
     try:
         # Not `.data`, which would keep the values for as long as the model lives.
-        before, after = (t.real(t.storage.read()) for t in (old, new) if t.storage)
+        before, after = (t.real(t.storage.peek()) for t in (old, new) if t.storage)
     except InspectorError as error:
         return Difference("weights", "", "", f"not compared: {error}")
     before = (by_layout(old, new) or Arrangement()).apply(before, after.shape)

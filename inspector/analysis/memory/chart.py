@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import heapq
-from html import escape
 from typing import TYPE_CHECKING
 
-from inspector.display.text import as_html, bytes_text, format_bytes, printable, shorten
+from inspector.display.text import as_html, bytes_text, format_bytes, shorten
 
 if TYPE_CHECKING:
     from inspector.analysis.memory import Memory
@@ -80,7 +79,7 @@ def _bar(buffer: Buffer, axes: _Axes) -> str:
         *([buffer.node.label] if buffer.node else []),
         f"{bytes_text(buffer.size)} at offset {buffer.offset:,}",
     ]
-    tip = escape("\n".join(map(printable, lines)))
+    tip = "\n".join(map(as_html, lines))
     colour = _SCRATCH if buffer.tensor is None else _TENSOR
     return f'<rect {box} fill="{colour}" fill-opacity=".85"{data}><title>{tip}</title></rect>'
 

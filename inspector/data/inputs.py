@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from inspector.display.text import counted
 from inspector.errors import InputError
 from inspector.formats.registry import format_of
 from inspector.ir import Array, Model, Signature, Tensor, TensorFormat, read_only
+from inspector.ir.editing import edited
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.ir.quantization import integer_range
 
@@ -175,7 +175,7 @@ class Feeder:
             planar = tensor.layout is TensorFormat.CHW
             stated = tensor.shape[0 if planar else -1] if len(tensor.shape) == 3 else -1
             channels = stated if stated > 0 else 1 if value.mode == "L" else 3
-            one_image = replace(
+            one_image = edited(
                 tensor, shape=(1, -1, -1, channels), shape_signature=None, layout=TensorFormat.NHWC
             )
             value = self._pixels(value, one_image)[0]

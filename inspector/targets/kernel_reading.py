@@ -1,8 +1,7 @@
 """What the runtimes' kernels read of a node, where that is less than the file says."""
 
-from dataclasses import replace
-
 from inspector.ir import Model, Node, Quantization, Tensor
+from inspector.ir.editing import edited
 from inspector.ops.base.context import Arithmetic
 from inspector.targets import int8_spec, litert
 
@@ -57,16 +56,16 @@ def as_read(model: Model, node: Node, runtime: Arithmetic) -> Node:
     if model.format != litert.FORMAT:
         return node
     if skips_activation(node):
-        node = replace(node, attributes={**node.attributes, ACTIVATION: "NONE"})
+        node = edited(node, attributes={**node.attributes, ACTIVATION: "NONE"})
     if runtime is Arithmetic.TFLITE_MICRO and (misread := misread_channels(node, runtime)):
         read = {tensor: _with_first_scale(tensor) for tensor in misread}
         inputs = tuple(tensor and read.get(tensor, tensor) for tensor in node.inputs)
         outputs = tuple(read.get(tensor, tensor) for tensor in node.outputs)
-        node = replace(node, inputs=inputs, outputs=outputs)
+        node = edited(node, inputs=inputs, outputs=outputs)
     return node
 
 
 def _with_first_scale(tensor: Tensor) -> Tensor:
     assert tensor.quantization is not None
     first = Quantization.of(tensor.quantization.scales[0], tensor.quantization.zero_points[0])
-    return replace(tensor, quantization=first)
+    return edited(tensor, quantization=first)

@@ -1,7 +1,7 @@
 """How two nodes' arguments differ, whatever their spelling."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, Field, fields, is_dataclass, replace
+from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
@@ -9,6 +9,7 @@ from inspector.analysis.diffing.keys import fields_of, frozen
 from inspector.analysis.diffing.labels import Describer
 from inspector.display.text import format_value
 from inspector.ir import Node, Tensor
+from inspector.ir.editing import edited
 from inspector.ops.base.activation import Activation
 
 Changed = tuple[str, str, str]
@@ -97,7 +98,7 @@ class _Watched(Mapping[str, Any]):
 
 def _read_by_binding(side: Describer, node: Node) -> set[str]:
     watched = _Watched(node.attributes)
-    side.dialect.bind(replace(node, attributes=watched))
+    side.dialect.bind(edited(node, attributes=watched))
     return watched.read
 
 

@@ -8,6 +8,7 @@ from inspector.formats.table import Dialect, Family, Operator
 from inspector.formats.tflite import bindings as tflite
 from inspector.formats.tflite.bindings.common import fused
 from inspector.ir import Node
+from inspector.ir.editing import edited
 from inspector.ops.base.op import Op, Operand
 from inspector.ops.linear.convolution import Convolution
 from inspector.ops.normalization.layer_norm import (
@@ -70,7 +71,7 @@ class _CircleDialect(Dialect):
     def make_op(self, node: Node) -> Op:
         if node.op == "BATCH_MATMUL":
             renamed = {_ADJOINTS.get(name, name): value for name, value in node.attributes.items()}
-            node = replace(node, attributes=renamed)
+            node = edited(node, attributes=renamed)
         op = super().make_op(node)
         # The reader gives this attribute to the nodes whose meaning the graph's format changes.
         if "data_format" not in node.attributes or not self.knows(node):

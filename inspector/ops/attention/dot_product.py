@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +37,6 @@ class Heads(NamedTuple):
     """The score of one more key, whose value is zero. It takes its share from the others."""
 
 
-@dataclass(frozen=True)
 class Attention(Op):
     """Each query gives a mean of the values, weighted by how well their keys match it.
 

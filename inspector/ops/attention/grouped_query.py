@@ -1,7 +1,6 @@
 """A decoder's attention layer, whose cache is a buffer that each sample fills to its own length."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,7 +44,6 @@ class _Operands(NamedTuple):
         return cls(*padded_operands(inputs, len(cls._fields)))
 
 
-@dataclass(frozen=True)
 class GroupedQueryAttention(AttentionLayer):
     """In a first pass, all tokens are new and any padding follows them. Later passes have none."""
 

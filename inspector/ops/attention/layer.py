@@ -1,7 +1,6 @@
 """What the layers around attention share: splitting into heads, caches, and merging the heads."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -29,7 +28,6 @@ class Stage(Enum):
     """Masked, with the lowest number in place of minus infinity."""
 
 
-@dataclass(frozen=True)
 class _Scores(Op):
     attention: Attention
     stage: Stage
@@ -56,7 +54,6 @@ class HeadShapes(NamedTuple):
     value: Shape
 
 
-@dataclass(frozen=True)
 class AttentionLayer(Composite):
     """Its results are the mixed values, the caches, and the scores: as many as `outputs`.
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,6 @@ class CachedAttention(AttentionLayer):
         )
 
 
-@dataclass(frozen=True)
 class _PaddedAttention(AttentionLayer):
     """A layer whose padding is given in integers, and only lowers the scores."""
 
@@ -116,7 +114,6 @@ class MultiHeadAttention(_PaddedAttention):
         )
 
 
-@dataclass(frozen=True)
 class SelfAttention(_PaddedAttention):
     """Operands: input, weights, bias, padding, past, score bias.
 

@@ -1,6 +1,5 @@
 """Rotary position embeddings: pairs of features are turned by angles that grow with position."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from inspector.ops.base.worksheet import Worksheet, added, number
 from inspector.ops.recipes.composite import Composite, Steps
 
 
-@dataclass(frozen=True)
 class Rotation(SameShape):
     """(a, b) becomes (a × cos − b × sin, a × sin + b × cos), along the last axis.
 
@@ -54,7 +52,6 @@ def at_positions(steps: Steps, table: Array, positions: Array) -> Array:
     return steps.move(lambda rows: rows[in_range(positions, len(rows))], table)
 
 
-@dataclass(frozen=True)
 class RotaryEmbedding(SameShape, Composite):
     """Turns each head of (batch, heads, tokens, size), or of (batch, tokens, heads × size).
 

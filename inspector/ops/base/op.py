@@ -1,6 +1,6 @@
 """What every op offers, as five groups of members with one purpose each.
 
-An op is a frozen dataclass that holds its arguments. It needs `kind` and `forward`; every other
+An op's annotated fields hold its arguments. It needs `kind` and `forward`; every other
 member has a default that refuses, or says that it does not know.
 """
 
@@ -14,6 +14,7 @@ import numpy as np
 from inspector.ir import Array, Node, Shape
 from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.context import Kernel, KernelContext, as_tuple
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import LinearOperands, ProbabilityTransform, Trait
 from inspector.ops.base.receptive_field import SourcePositions
 
@@ -186,7 +187,7 @@ class Explainable:
         return None
 
 
-class Op(Described, Sized, Differentiable, Explainable):
+class Op(Described, Sized, Differentiable, Explainable, Frozen):
     """An operation with its arguments."""
 
 

@@ -1,7 +1,6 @@
 """Ops that adapt another op to the rank or the layout of its operands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from inspector.ops.base.backward import BackwardContext, InputGradients, passed_
 from inspector.ops.base.op import Op, Operand, Product, Wrapper
 
 
-@dataclass(frozen=True)
 class WithMovedAxis(Wrapper):
     """The operands in `slots` have an axis moved from `source` to `destination` first."""
 
@@ -64,7 +62,6 @@ class WithMovedAxis(Wrapper):
         return self.op.macs(self._each(self._moved_shape, inputs), outputs)
 
 
-@dataclass(frozen=True)
 class BroadcastFromAxis(Wrapper):
     """Before opset 7, the second operand's dims line up with the first's from `axis` on."""
 
@@ -93,7 +90,6 @@ class BroadcastFromAxis(Wrapper):
         return [inputs[0].shape]
 
 
-@dataclass(frozen=True)
 class ByRank(Wrapper):
     """An op that is made once the rank of the operand in `slot` is known."""
 

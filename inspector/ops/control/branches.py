@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from inspector.errors import InspectorError
 from inspector.ir import Array
@@ -15,7 +14,6 @@ from inspector.ops.base.operands import shapes_of, without_values
 from inspector.ops.control.calls import ContextOp
 
 
-@dataclass(frozen=True)
 class If(ContextOp):
     """The first operand is the condition."""
 
@@ -38,7 +36,6 @@ class If(ContextOp):
         return _either(inputs[0], ends)
 
 
-@dataclass(frozen=True)
 class Case(ContextOp):
     """An index out of range takes the last branch."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,7 +24,6 @@ class ContextOp(DataMovement):
         return None
 
 
-@dataclass(frozen=True)
 class Call(ContextOp):
     """The graph takes the operands that are not omitted."""
 
@@ -53,7 +51,6 @@ class Call(ContextOp):
         return [next(results, None) if wanted else None for wanted in self.wanted]
 
 
-@dataclass(frozen=True)
 class CallOnce(ContextOp):
     graph: int
 
@@ -67,7 +64,6 @@ class CallOnce(ContextOp):
         return ()
 
 
-@dataclass(frozen=True)
 class CallForEachSample(Op):
     """Runs a graph that takes one sample on each sample of a batch."""
 

@@ -1,7 +1,6 @@
 """Ops that run a graph again and again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from inspector.errors import RunError
 from inspector.ir import Array, Shape
 from inspector.kernels.indices import in_range
 from inspector.ops.base.context import RunContext
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import GraphWalk, Operand, Operands
 from inspector.ops.base.operands import shapes_of, without_values
@@ -17,7 +17,6 @@ from inspector.ops.control.calls import ContextOp
 from inspector.ops.shape.join import Stack, Unstack
 
 
-@dataclass(frozen=True)
 class While(ContextOp):
     condition_graph: int
     body_graph: int
@@ -39,8 +38,7 @@ class While(ContextOp):
         return _carried(walk, (self.condition_graph, self.body_graph), carried, after)
 
 
-@dataclass(frozen=True)
-class Body:
+class Body(Frozen):
     graph: int
     captures: tuple[int, ...]
     """The slots of the outer values, which the graph takes after its own inputs."""
@@ -56,7 +54,6 @@ class Body:
         return inputs[: len(inputs) - len(self.captures)]
 
 
-@dataclass(frozen=True)
 class Loop(ContextOp):
     """Operands: the trip count, a first condition, and the values that the body carries along.
 
@@ -89,7 +86,6 @@ class Loop(ContextOp):
         return _carried(walk, (self.body.graph,), carried, after[1:])
 
 
-@dataclass(frozen=True)
 class Scan(ContextOp):
     """Operands: the states, then the sequences that the body takes a slice of at each step."""
 
@@ -144,7 +140,6 @@ class Scan(ContextOp):
         return results
 
 
-@dataclass(frozen=True)
 class BatchedScan(ContextOp):
     """A scan of each sample. The samples' lengths, or None, come before the scan's operands."""
 

@@ -1,7 +1,6 @@
 """Ops on sequences: lists of tensors, which may differ in shape."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -61,7 +60,6 @@ class SequenceErase(_OnSequences):
         return np.delete(sequence, -1 if position is None else position.item())
 
 
-@dataclass(frozen=True)
 class SplitToSequence(_OnSequences):
     axis: int
     keeps_dims: bool
@@ -79,7 +77,6 @@ class SplitToSequence(_OnSequences):
         return sequence_of(Split(lengths.size, self.axis).forward(values, lengths))
 
 
-@dataclass(frozen=True)
 class JoinSequence(_OnSequences):
     join: Concatenate | Stack
 

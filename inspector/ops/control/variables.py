@@ -1,7 +1,6 @@
 """The variables that graphs share."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ def handle(key: Hashable) -> Array:
     return value
 
 
-@dataclass(frozen=True)
 class VariableHandle(ContextOp):
     name: str
 

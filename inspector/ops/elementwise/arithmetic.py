@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import reduce
 from itertools import accumulate
 from typing import Any
@@ -18,6 +17,7 @@ from inspector.kernels.lookup_tables import tabulated_pairs
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward
 from inspector.ops.base.context import Kernel, KernelContext, affine
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import narrate, result_of
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.shapes import Broadcasting
@@ -30,8 +30,7 @@ from inspector.ops.elementwise.on_formulas import has_formulas
 Slope = Callable[[Array, Array], Any]
 
 
-@dataclass(frozen=True)
-class BinaryFunction:
+class BinaryFunction(Frozen):
     name: str
     apply: Combine
     """On plain numbers. It returns a new array."""
@@ -50,7 +49,6 @@ class BinaryFunction:
 _SIGNS = {"add": "+", "subtract": "−", "multiply": "×", "divide": "÷", "power": "^"}
 
 
-@dataclass(frozen=True)
 class Binary(Broadcasting):
     """result = activation(function(x, y)). The functions are the rows of the table below."""
 
@@ -310,7 +308,6 @@ SHIFT_LEFT = BinaryFunction("shift left", np.left_shift, refused_types="Ofc")
 UNBOUNDED_SHIFT_RIGHT = BinaryFunction("shift right", np.right_shift, refused_types="Ofc")
 
 
-@dataclass(frozen=True)
 class Variadic(Broadcasting):
     """function(function(a, b), c) and so on, over any number of operands."""
 

@@ -1,6 +1,5 @@
 """Converting values to another type, and reading their bytes as another type."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from inspector.ops.base.shapes import Pointwise
 from inspector.ops.elementwise.on_formulas import has_formulas
 
 
-@dataclass(frozen=True)
 class Cast(Pointwise, DataMovement):
     """Converts the stored values; it knows nothing of scales. A second operand is ignored."""
 
@@ -83,7 +81,6 @@ def _as_text(number: Any) -> str:
     return f"{float(number):.8g}".replace("nan", "NaN").replace("inf", "INF")
 
 
-@dataclass(frozen=True)
 class Bitcast(DataMovement):
     """The same bytes as another type. A last axis is used up or added if the sizes differ."""
 

@@ -1,7 +1,6 @@
 """Keeping values between two bounds that the model chooses."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from inspector.ops.base.worksheet import Worksheet, number
 from inspector.ops.elementwise import on_formulas
 
 
-@dataclass(frozen=True)
 class Clamp(Broadcasting):
     """y = min(max(x, low), high). Operands, where given, take the place of the bounds."""
 

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from inspector.kernels.lookup_tables import Elementwise, rounded_once, tabulated
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward, passed_back
 from inspector.ops.base.context import Kernel, KernelContext
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import (
     ALL_QUANTIZED,
     BYTES,
@@ -34,8 +34,7 @@ from inspector.ops.elementwise.integer_unary import Builder
 from inspector.ops.elementwise.on_formulas import has_formulas
 
 
-@dataclass(frozen=True)
-class UnaryFunction:
+class UnaryFunction(Frozen):
     name: str
     apply: Elementwise
     """On plain numbers."""
@@ -54,7 +53,6 @@ class UnaryFunction:
     """The NumPy dtype kinds that it has no meaning for."""
 
 
-@dataclass(frozen=True)
 class Unary(Pointwise):
     """y = function(x). The functions are the rows of the table below."""
 
@@ -116,7 +114,6 @@ class Unary(Pointwise):
         sheet.result("the kernel's value", formula, kernel(x))
 
 
-@dataclass(frozen=True)
 class BiasedUnary(Broadcasting):
     """y = function(x + bias)."""
 

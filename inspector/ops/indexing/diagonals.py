@@ -1,6 +1,5 @@
 """Ops that treat the elements of a matrix by the diagonal that they lie on."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,7 +42,6 @@ class DiagonalMatrix(Rearrangement):
         return [(*inputs[0].shape, inputs[0].shape[-1])]
 
 
-@dataclass(frozen=True)
 class Triangle(SameShape, Rearrangement):
     upper: bool
 
@@ -56,7 +54,6 @@ class Triangle(SameShape, Rearrangement):
         return keep(matrices, 0 if diagonal is None else diagonal.item())
 
 
-@dataclass(frozen=True)
 class IdentityMatrix(SameShape):
     diagonal: int
     dtype: np.dtype[Any] | None

@@ -1,6 +1,6 @@
 """Ops that read rows of a table."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from typing import Any
 
@@ -102,7 +102,6 @@ class Combiner(Enum):
     SQRTN = auto()
 
 
-@dataclass(frozen=True)
 class SparseLookup(Op):
     """Looks up the ids of a sparse tensor, and combines the rows along its last axis."""
 

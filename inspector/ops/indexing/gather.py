@@ -1,7 +1,6 @@
 """Ops that pick elements by their indices."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from inspector.ops.base.shape_rules import common_shape, shape_rule, with_dim
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class Gather(Rearrangement):
     """For axis 1, y[i, j…, k] = x[i, indices[j…], k]."""
 
@@ -58,7 +56,6 @@ class Gather(Rearrangement):
         return with_dim(values, self.axis, *indices[len(batch) :])
 
 
-@dataclass(frozen=True)
 class GatherNd(Rearrangement):
     """y[i…] = x[*indices[i…]]"""
 
@@ -81,7 +78,6 @@ class GatherNd(Rearrangement):
         return indices[:-1] + values[self.batch_dims + indices[-1] :]
 
 
-@dataclass(frozen=True)
 class GatherElements(Rearrangement):
     """For axis 1, y[i, j, k] = x[i, indices[i, j, k], k]."""
 
@@ -96,7 +92,6 @@ class GatherElements(Rearrangement):
         return [inputs[1].shape]
 
 
-@dataclass(frozen=True)
 class Compress(Rearrangement):
     axis: int | None
 

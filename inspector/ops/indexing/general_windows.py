@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,13 @@ from inspector.ir import Array, Shape
 from inspector.ir.formula import maximum
 from inspector.kernels.arrays import reserve
 from inspector.ops.base.context import RunContext
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import DataMovement, Op
 
 Axes = tuple[int, ...]
 
 
-@dataclass(frozen=True)
 class InteriorPad(DataMovement):
     """Pads the ends of each axis and between its elements. A negative end crops."""
 
@@ -61,7 +60,6 @@ def _windows(x: Array, sizes: Sequence[int], strides: Any, dilations: Any) -> Ar
     return sliding_window_view(x, spans)[steps]
 
 
-@dataclass(frozen=True)
 class ReduceWindow(Op):
     """The window's sizes, strides and dilations are operands."""
 
@@ -75,7 +73,6 @@ class ReduceWindow(Op):
         return self.combine.reduce(windows, within, initial=start.item()).astype(x.dtype)
 
 
-@dataclass(frozen=True)
 class ReduceWindowByGraph(Op):
     """A graph combines two values. It is given all windows' values at once."""
 
@@ -101,8 +98,7 @@ class ReduceWindowByGraph(Op):
         return [_windows(padded, self.sizes, self.strides, self.dilations).shape[: padded.ndim]]
 
 
-@dataclass(frozen=True)
-class Slices:
+class Slices(Frozen):
     """How an array of indices picks slices of an operand, and how those are laid out together."""
 
     window_axes: Axes
@@ -139,7 +135,6 @@ class Slices:
         return coordinates
 
 
-@dataclass(frozen=True)
 class GatherSlices(DataMovement):
     """A slice that would stick out is moved back inside."""
 
@@ -160,7 +155,6 @@ class GatherSlices(DataMovement):
         return [self.slices.shape(inputs[1].shape, self.sizes)]
 
 
-@dataclass(frozen=True)
 class ScatterSlices(Op):
     """A graph combines the old value and the update. Updates that fall outside are dropped."""
 

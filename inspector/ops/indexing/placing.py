@@ -1,7 +1,6 @@
 """Ops that put values back into a larger tensor: patches, pooled maxima, and a cache's steps."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class ColumnsToImage(Op):
     """Adds patches, given as (batch, channels × patch cells, patches), back into an image.
 
@@ -69,7 +67,6 @@ class ColumnsToImage(Op):
         return {0: flat[..., places].reshape(step.x.shape)}
 
 
-@dataclass(frozen=True)
 class MaxUnpool(Rearrangement):
     """Puts each value at its flat index in a tensor of zeros, whose shape an operand may give."""
 
@@ -99,7 +96,6 @@ class MaxUnpool(Rearrangement):
         return result
 
 
-@dataclass(frozen=True)
 class CacheUpdate(SameShape, Rearrangement):
     """Writes new steps along an axis of a cache, from each sample's own start."""
 

@@ -1,6 +1,5 @@
 """Ops that place elements by their indices."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,6 @@ from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class Scatter(SameShape, Rearrangement):
     axis: int | None
     """None: the last axis of the indices lists coordinates."""
@@ -32,7 +30,6 @@ class Scatter(SameShape, Rearrangement):
         return result
 
 
-@dataclass(frozen=True)
 class ScatterCombining(SameShape):
     axis: int | None
     combine: np.ufunc
@@ -58,7 +55,6 @@ class ScatterCombining(SameShape):
         return {0: kept * dy / winners, 1: None, 2: won * (dy / winners)[at]}
 
 
-@dataclass(frozen=True)
 class ScatterMean(SameShape):
     """Of each value and its updates. A mean of integers is rounded down."""
 

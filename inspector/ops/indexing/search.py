@@ -1,6 +1,5 @@
 """Ops that find elements by their values."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import integers, is_negative, shape_rule, with_dim
 
 
-@dataclass(frozen=True)
 class TopK(Op):
     """The k largest values, in falling order, and their indices. Ties go to the lower index."""
 
@@ -64,7 +62,6 @@ class _SizedByValues(Op):
         return self.forward
 
 
-@dataclass(frozen=True)
 class Unique(_SizedByValues):
     """The distinct values, or slices along an axis."""
 
@@ -88,7 +85,6 @@ class Unique(_SizedByValues):
         return tuple(found[name] for name in self.outputs)
 
 
-@dataclass(frozen=True)
 class NonZero(_SizedByValues):
     """A row of coordinates for each element that is not zero, or else a column."""
 
@@ -100,7 +96,6 @@ class NonZero(_SizedByValues):
         return np.argwhere(values).T if self.in_columns else np.argwhere(values)
 
 
-@dataclass(frozen=True)
 class Bucketize(Op):
     """How many boundaries are at or below each value."""
 

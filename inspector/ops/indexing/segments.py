@@ -1,6 +1,5 @@
 """Ops that combine the elements that indices send to the same place."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import common_shape, known, sizes
 
 
-@dataclass(frozen=True)
 class ReduceSegments(Op):
     """Combines the slices that have the same id. A slice with a negative id is dropped."""
 

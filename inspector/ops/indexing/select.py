@@ -1,6 +1,5 @@
 """Ops that take each element from one of two values."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from inspector.ops.base.shapes import SameShape, broadcast_shapes
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class Select(Rearrangement):
     vector_picks_rows: bool = False
     """Whether a 1-D condition goes along the first axis; broadcasting puts it along the last."""
@@ -39,7 +37,6 @@ class Select(Rearrangement):
         return condition + (1,) * (len(values) - 1) if picks_rows else condition
 
 
-@dataclass(frozen=True)
 class OneHot(Rearrangement):
     """y[i…, c] = on if indices[i…] == c, else off. An index out of range turns nothing on.
 
@@ -75,7 +72,6 @@ class OneHot(Rearrangement):
         return with_new_axes(indices, [self.axis], count)
 
 
-@dataclass(frozen=True)
 class Hardmax(SameShape):
     """1 at the first largest value along an axis, and 0 elsewhere."""
 

@@ -1,6 +1,5 @@
 """The embedding layers of language models, as they are fused and packed."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from inspector.ops.recipes.composite import Composite, Steps
 _TABLES = {2: "word", 3: "position", 4: "segment"}
 
 
-@dataclass(frozen=True)
 class NormalizedEmbedding(Composite):
     """The layer normalization of the sum of each token's word, position and segment embeddings.
 
@@ -98,7 +96,6 @@ class QuantizedEmbedding(NormalizedEmbedding):
         """There are no steps."""
 
 
-@dataclass(frozen=True)
 class BlockQuantizedGather(Op):
     """Gathers from a table that has a scale for each block, and dequantizes only what it takes.
 

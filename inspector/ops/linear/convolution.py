@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from inspector.errors import ModelError
@@ -16,7 +15,6 @@ from inspector.ops.linear.layer import Summation
 from inspector.ops.linear.window import image_shape, spatial_dims
 
 
-@dataclass(frozen=True)
 class Convolution(FilterLayer):
     """Each output is a weighted sum of one patch of the padded input. On each spatial axis:
 

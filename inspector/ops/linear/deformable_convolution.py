@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
@@ -17,7 +16,6 @@ from inspector.ops.base.op import Op, Product
 from inspector.ops.base.shape_rules import padded_operands, shape_rule
 
 
-@dataclass(frozen=True)
 class DeformableConvolution(Op):
     """Operands: input, filter, offsets, bias, and a mask that weighs each point.
 

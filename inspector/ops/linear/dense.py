@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ from inspector.ops.base.worked_sums import Terms
 from inspector.ops.linear.layer import LinearLayer, Summation
 
 
-@dataclass(frozen=True)
 class FullyConnected(LinearLayer):
     """y[row, unit] = activation(bias[unit] + Σ over k of x[row, k] × weights[unit, k])
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from string import ascii_letters
 from typing import Any
 
@@ -17,7 +16,6 @@ from inspector.ops.base.op import Op, Product
 from inspector.ops.base.shapes import broadcast_shapes
 
 
-@dataclass(frozen=True)
 class Einsum(Op):
     """Letters name axes, and those that the result lacks are summed: `ik,kj->ij` is A @ B."""
 

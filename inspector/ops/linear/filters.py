@@ -1,7 +1,6 @@
 """What both kinds of convolution share: how filters lie, and which inputs an output reads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
@@ -38,7 +37,6 @@ class FilterOrder(Enum):
         return (shape[outputs], *size, shape[inputs])
 
 
-@dataclass(frozen=True)
 class FilterLayer(LinearLayer):
     window: Window
     order: FilterOrder = FilterOrder.OHWI

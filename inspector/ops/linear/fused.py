@@ -1,7 +1,6 @@
 """A layer with an addend, or an activation that is no clamp, fused into it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,7 +15,6 @@ from inspector.ops.base.receptive_field import SourcePositions
 _LAYER_OPERANDS = 3
 
 
-@dataclass(frozen=True)
 class FusedLayer(Wrapper):
     """A layer of an input, weights and a bias. Any fourth operand is added, before `activation`."""
 

@@ -6,7 +6,6 @@ to the output's scale; and "hybrid", where a float input is quantized to meet in
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,8 +43,7 @@ class Summation(NamedTuple):
         return math.prod(self.shape[:-1])
 
 
-@dataclass(frozen=True, kw_only=True)
-class LinearLayer(Op):
+class LinearLayer(Op, kw_only=True):
     """y = activation(Σ x × weights + bias)"""
 
     activation: Activation = Activation.NONE

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from inspector.ir import Array, Shape
@@ -13,7 +12,6 @@ from inspector.ops.base.receptive_field import SourcePositions
 from inspector.ops.linear.matmul import MatrixProduct
 
 
-@dataclass(frozen=True)
 class LowRankDense(Op):
     """x·weights + bias + scale × x·down·up. Only `down` and `up` are trained."""
 

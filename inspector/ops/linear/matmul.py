@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,6 @@ from inspector.ops.linear.layer import LinearLayer, Summation
 from inspector.ops.linear.worked_example import WorkedExample
 
 
-@dataclass(frozen=True)
 class MatrixProduct(LinearLayer):
     """y[i, j] = Σ over k of left[i, k] × right[k, j], on the last two axes; others broadcast."""
 
@@ -147,7 +146,6 @@ def _gives_bare_sums(context: KernelContext) -> bool:
     )
 
 
-@dataclass(frozen=True)
 class ScaledProduct(Op):
     """alpha * A @ B + beta * C, where A and B may be vectors, as in NumPy, and C broadcasts."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from inspector.ops.linear.layer import Summation
 from inspector.ops.linear.window import image_shape, spatial_dims
 
 
-@dataclass(frozen=True)
 class TransposedConvolution(FilterLayer):
     """Each input cell adds a scaled copy of the filter to the output. On each spatial axis:
 

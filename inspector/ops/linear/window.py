@@ -1,7 +1,6 @@
 """A window that slides over the spatial axes: the geometry of convolutions and pools."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
 from typing import Any
@@ -13,14 +12,14 @@ from inspector.ir import Array, Shape
 from inspector.ir.formula import Formula, maximum
 from inspector.kernels.arrays import reserve
 from inspector.kernels.windows import Pads, PlacedWindow
+from inspector.ops.base.frozen import Frozen
 
 _SAME = ("SAME", "SAME_LOWER")
 _AXIS_LABELS = {1: "w", 2: "h,w", 3: "d,h,w"}
 _PAD_LABELS = {1: "l,r", 2: "t,b,l,r", 3: "front,back,t,b,l,r"}
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Frozen):
     strides: Shape
     dilations: Shape
     padding: str | Pads

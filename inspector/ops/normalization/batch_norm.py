@@ -1,7 +1,7 @@
 """Batch normalization."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,6 @@ from inspector.ops.base.worked_sums import scale_and_shift, standardize
 from inspector.ops.base.worksheet import Worksheet
 
 
-@dataclass(frozen=True)
 class BatchNormalization(Op):
     """y = (x - mean) / sqrt(variance + epsilon) × gain + shift, with all four for each channel."""
 

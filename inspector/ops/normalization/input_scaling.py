@@ -1,7 +1,5 @@
 """Scaling a batch of inputs by its own range and statistics."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from inspector.ir import Array
@@ -10,7 +8,6 @@ from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.shapes import SameShape
 
 
-@dataclass(frozen=True)
 class InputScaling(SameShape):
     """What nntrainer's input layer can do to a batch, in this order."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,7 +21,6 @@ from inspector.ops.base.worked_sums import scale_and_shift, show_values, standar
 from inspector.ops.base.worksheet import Worksheet
 
 
-@dataclass(frozen=True)
 class LayerNormalization(Op):
     """y = (x - mean) / sqrt(variance + epsilon) × gain + shift, with statistics over `axes`."""
 
@@ -126,7 +125,6 @@ class InstanceNormalization(LayerNormalization):
     kind = Kind.INSTANCE_NORM
 
 
-@dataclass(frozen=True)
 class GroupNormalization(SameShape):
     """The statistics are over a group of channels. A gain or shift is for a channel, or a group."""
 
@@ -167,7 +165,6 @@ class GroupNormalization(SameShape):
         scale_and_shift(sheet, result, places)
 
 
-@dataclass(frozen=True)
 class SkipNormalization(Wrapper):
     """layer(x + skip + bias). Its results are the layer's three, and then that sum."""
 

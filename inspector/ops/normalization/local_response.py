@@ -1,7 +1,7 @@
 """Local response normalization, as in AlexNet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,6 @@ from inspector.ops.base.worked_sums import line_through, show_line
 from inspector.ops.base.worksheet import Worksheet, number
 
 
-@dataclass(frozen=True)
 class LocalResponseNormalization(SameShape):
     """x / (bias + alpha * the sum of squares over a window of channels) ** beta."""
 

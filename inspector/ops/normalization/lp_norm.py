@@ -1,6 +1,6 @@
 """Dividing each line of values by its norm."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from inspector.ops.base.worked_sums import line_through, show_line
 from inspector.ops.base.worksheet import Worksheet, number
 
 
-@dataclass(frozen=True)
 class LpNormalization(AlongAxis):
     """y = x / max(norm, least_norm), along `axis`. A line of zeros stays as it is."""
 

@@ -1,7 +1,7 @@
 """Softmax and its logarithm, along one axis."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,7 +34,6 @@ from inspector.ops.base.worked_sums import line_through, show_line
 from inspector.ops.base.worksheet import Worksheet, added, number
 
 
-@dataclass(frozen=True)
 class Softmax(AlongAxis):
     """y = exp(beta × x) / the sum of those along `axis`."""
 
@@ -104,7 +103,6 @@ class Softmax(AlongAxis):
         sheet.store(at["rescaled"], target, (least, most), at["stored"])
 
 
-@dataclass(frozen=True)
 class LogSoftmax(AlongAxis):
     """y = x - log(the sum of exp(x) along `axis`)."""
 
@@ -148,7 +146,6 @@ class LogSoftmax(AlongAxis):
         store.narrate(sheet, at["rescaled"], at["stored"])
 
 
-@dataclass(frozen=True)
 class OverTrailingAxes(SameShape):
     """An op along the last axis, for which all the axes from `axis` on count as one."""
 

@@ -1,7 +1,7 @@
 """What all pools share: the window, the layout, the activation and the worked example."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,6 @@ from inspector.ops.base.worksheet import Block, Worksheet, plain, within_reach
 from inspector.ops.linear.window import Window, as_matrix, image_shape, spatial_dims
 
 
-@dataclass(frozen=True)
 class Pool(Op):
     """Each channel is pooled by itself. A subclass gives a window's value and its gradient."""
 

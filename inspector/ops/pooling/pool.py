@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import repeat
 from typing import Any, ClassVar, Literal
 
@@ -26,7 +26,6 @@ from inspector.ops.pooling.base import Pool
 from inspector.ops.reduction.reductions import norm_slope
 
 
-@dataclass(frozen=True)
 class MaxPool(Pool):
     """y = the largest value of the window, leaving out the padding."""
 
@@ -70,7 +69,6 @@ class MaxPool(Pool):
         return window == pooled
 
 
-@dataclass(frozen=True)
 class AveragePool(Pool):
     """y = the sum of the window ÷ how many of its cells count."""
 
@@ -110,7 +108,6 @@ class AveragePool(Pool):
         return False
 
 
-@dataclass(frozen=True)
 class L2Pool(AveragePool):
     """y = √(the mean of x² over the window)"""
 
@@ -135,8 +132,7 @@ class L2Pool(AveragePool):
         return False
 
 
-@dataclass(frozen=True, kw_only=True)
-class NormPool(Pool):
+class NormPool(Pool, kw_only=True):
     """y = (Σ |x|^power)^(1 ÷ power): unlike L2Pool, the root of a sum and not of a mean."""
 
     power: float

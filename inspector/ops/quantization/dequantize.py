@@ -1,7 +1,5 @@
 """Dequantization: real = (stored − zero point) × scale."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from inspector.ir import Array, Quantization
@@ -41,7 +39,6 @@ class Dequantize(ScalesInTensors):
         sheet.step("× scale", f"{number(steps)} × {number(scale)}", real)
 
 
-@dataclass(frozen=True)
 class DequantizeLinear(ScalesAsOperands):
     """By the scale and zero point that follow the input."""
 

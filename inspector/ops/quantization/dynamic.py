@@ -1,6 +1,5 @@
 """Dynamic quantization: 8-bit weights meet a real input that is quantized as it arrives."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from inspector.ir import Array, Shape
@@ -23,7 +22,6 @@ def _on_the_fly(product: Kernel, x: Array, weights: Array, scale: Array, zero: A
     return product(steps, weights, own_scale, scale, own_zero, zero)
 
 
-@dataclass(frozen=True)
 class DynamicProduct(Op):
     """Of 8-bit matrices. A real bias follows the scales and zero points."""
 
@@ -72,7 +70,6 @@ def _in_cell_order(gates: Array) -> Array:
     return gates.reshape(*gates.shape[:-1], 4, -1)[..., [0, 2, 3, 1], :].reshape(gates.shape)
 
 
-@dataclass(frozen=True)
 class DynamicLstm(Wrapper):
     """An LSTM's operands with the weights transposed, then each matrix's scale and zero point."""
 

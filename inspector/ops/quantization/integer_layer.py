@@ -1,7 +1,6 @@
 """Convolutions and matrix products on integers, whose scales and zero points are operands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from inspector.ops.linear.worked_example import WorkedExample
 from inspector.ops.quantization.quantize import narrate_rounding
 
 
-@dataclass(frozen=True)
 class IntegerLayer(Wrapper):
     """A layer's exact int32 sums, over inputs and weights less their zero points.
 

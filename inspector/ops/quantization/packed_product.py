@@ -1,7 +1,6 @@
 """Weight-only quantization, in which the weights are unpacked to meet a float input."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from inspector.ops.base.op import Op, Product
 from inspector.ops.linear.dense import FullyConnected
 
 
-@dataclass(frozen=True)
 class PackedProduct(Op):
     """A dense layer whose weights are packed several to a byte, with a scale for each block."""
 

@@ -1,6 +1,5 @@
 """Any float op, between quantized operands and a quantized result."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from inspector.ir import Array, Shape
@@ -10,7 +9,6 @@ from inspector.ops.quantization.dequantize import DequantizeLinear
 from inspector.ops.quantization.quantize import QuantizeLinear
 
 
-@dataclass(frozen=True)
 class QLinear(Wrapper):
     """An op that is defined as: dequantize, run a float op, and quantize."""
 

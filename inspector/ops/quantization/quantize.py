@@ -1,6 +1,5 @@
 """Quantization: stored = clamp(round(real ÷ scale) + zero point)."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,6 @@ class Quantize(ScalesInTensors):
         sheet.store(steps, target, integer_range(dtype), stored)
 
 
-@dataclass(frozen=True)
 class QuantizeLinear(ScalesAsOperands):
     """By the scale and zero point that follow the input. Ties go to the even number."""
 
@@ -122,7 +120,6 @@ class DynamicQuantize(Op):
         return [inputs[0].shape, (), ()]
 
 
-@dataclass(frozen=True)
 class FakeQuantize(Pointwise):
     """Rounds floats to 2**bits levels from `low` to `high`, moved so that one of them is zero."""
 

@@ -4,7 +4,6 @@ On the tensors, gradients see real numbers at both ends of the op. As operands, 
 stored integers at one end.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ class ScalesInTensors(Pointwise):
         return dict.fromkeys(step.wanted) | {0: step.dy}
 
 
-@dataclass(frozen=True)
 class ScalesAsOperands(Pointwise):
     """One scale in all, one for each index of `axis`, or one for each `block` of indices."""
 

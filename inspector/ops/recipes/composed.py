@@ -1,7 +1,6 @@
 """An op whose shapes, cost, gradients and worked steps all follow from its recipe."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,6 @@ Recipe = Callable[..., Any]
 """Takes a Recorder and then the operands; gives a Value, or a tuple of them."""
 
 
-@dataclass(frozen=True)
 class Composed(Op):
     """For an op that a format defines by others, or lays out in its own way."""
 
@@ -124,7 +122,6 @@ class Composed(Op):
         return ends[0] if len(ends) == 1 or any(end is None for end in ends) else ends
 
 
-@dataclass(frozen=True)
 class Adapted(Wrapper, Composed):
     """One op, with its operands in their own slots, converted, reshaped or added to."""
 

@@ -14,7 +14,6 @@ from inspector.ops.recipes.recorder import Recorder, Value
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class _Move(Rearrangement):
     function: Callable[..., Array]
 

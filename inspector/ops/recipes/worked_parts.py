@@ -1,10 +1,10 @@
 """Working out one element through the parts of a recipe."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from inspector.ir import Shape, Tensor
+from inspector.ir.editing import edited
 from inspector.ops.base.context import KernelContext
 from inspector.ops.base.worksheet import Block, Cell, Step, Worksheet, plain
 from inspector.ops.recipes.recorder import Part, Value
@@ -57,7 +57,7 @@ class WorkedParts:
     def _sheet_for(self, part: Part, value: Value, index: Shape) -> Worksheet:
         context = self._sheet.context
         inputs, outputs = (tuple(map(self._tensor, each)) for each in (part.operands, part.results))
-        node = replace(context.node, inputs=inputs, outputs=outputs)  # type: ignore[arg-type]
+        node = edited(context.node, inputs=inputs, outputs=outputs)
         inner = KernelContext(node, context.arithmetic, context.notes)
         return Worksheet(inner, part.inputs, part.results.index(value), value.shape, index)
 

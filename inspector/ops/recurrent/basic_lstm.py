@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,6 @@ _UINT8_ZERO = 128
 _MEMORY_BITS = 4
 
 
-@dataclass(frozen=True)
 class BasicLstm(Op):
     """Takes the input, last output, weights, bias and last memory.
 

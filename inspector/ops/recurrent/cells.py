@@ -1,6 +1,5 @@
 """The float RNN and LSTM cells. With int8 matrices they are the hybrid ones."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from inspector.ir import Array
 from inspector.kernels.hybrid import quantize_rows
 from inspector.kernels.normalization import standardize_backward
 from inspector.ops.base.activation import Activation
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.recurrent.nonlinearities import Nonlinearity
 from inspector.ops.recurrent.sequence import State, Totals
 
@@ -71,8 +71,7 @@ class Matrix(NamedTuple):
         return (flat @ self.values).reshape(rows.shape)
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FloatCell:
+class FloatCell(Frozen, eq=False, kw_only=True):
     """What all cells have. The weights of a cell's gates are stacked along the outputs."""
 
     input: Matrix
@@ -99,8 +98,7 @@ class FloatCell:
         return back, self.auxiliary.backward(gradient, auxiliary, totals, "auxiliary")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RnnCell(FloatCell):
+class RnnCell(FloatCell, eq=False, kw_only=True):
     activation: Nonlinearity = CellActivation.TANH
 
     def step(self, projected: Array, state: State) -> State:
@@ -129,8 +127,7 @@ INPUT, FORGET, CANDIDATE, OUTPUT = range(-4, 0)
 """The order of an LSTM's gates. They count from the end, since the first may be left out."""
 
 
-@dataclass(frozen=True, eq=False)
-class LstmGates:
+class LstmGates(Frozen, eq=False):
     """The element-wise part of a step.
 
     With only three gates, the input gate is one minus the forget gate (CIFG).
@@ -209,8 +206,7 @@ class LstmGates:
         return self._activation(gate)(total if self.norm is None else self.norm.apply(total, gate))
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LstmCell(FloatCell):
+class LstmCell(FloatCell, eq=False, kw_only=True):
     gates: LstmGates = LstmGates()
     projection: Matrix | None = None
     projection_bias: Array | None = None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,8 +21,7 @@ from inspector.ops.recurrent.sequence import Cell, State, scan, scan_backward
 _OPERANDS = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Directional(Op):
+class Directional(Op, kw_only=True):
     """Operands: the sequence, weights, recurrent weights, biases, lengths, states, peepholes.
 
     Results: every step's output, then the last states.
@@ -171,8 +169,7 @@ class DirectionalRnn(Directional):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class DirectionalGru(Directional):
+class DirectionalGru(Directional, kw_only=True):
     resets_after: bool
 
     kind = "GRU"
@@ -190,8 +187,7 @@ class DirectionalGru(Directional):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class DirectionalLstm(Directional):
+class DirectionalLstm(Directional, kw_only=True):
     """Its gates are stacked as input, output, forget, candidate."""
 
     coupled: bool = False

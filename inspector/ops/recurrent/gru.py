@@ -1,7 +1,5 @@
 """The gated recurrent unit."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from inspector.ir import Array
@@ -10,8 +8,7 @@ from inspector.ops.recurrent.nonlinearities import Nonlinearity
 from inspector.ops.recurrent.sequence import State, Totals
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class GruCell(FloatCell):
+class GruCell(FloatCell, eq=False, kw_only=True):
     """The gates are stacked as update, reset, candidate."""
 
     activation: Nonlinearity = CellActivation.TANH

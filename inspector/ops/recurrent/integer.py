@@ -1,7 +1,6 @@
 """The integer LSTM cell. Gates take int16 with 12 fraction bits, and give int16 with 15."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from inspector.kernels.fixed_point import (
     rounding_shift_right,
 )
 from inspector.kernels.fixed_point_math import inverse_sqrt_multiplier, saturate
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, clipped
 from inspector.ops.recurrent.sequence import State
 
@@ -103,8 +103,7 @@ class IntegerNorm(NamedTuple):
         return saturate(self.rescale(rounding_shift_right(scaled, 10)), 16)
 
 
-@dataclass(frozen=True, eq=False)
-class IntegerGates:
+class IntegerGates(Frozen, eq=False):
     """The element-wise part of a step. Runtimes differ only in these tables and roundings."""
 
     sigmoid: Array
@@ -140,8 +139,7 @@ class IntegerGates:
         return (self.tanh if gate == CANDIDATE else self.sigmoid)[total]
 
 
-@dataclass(frozen=True, eq=False)
-class IntegerLstmCell:
+class IntegerLstmCell(Frozen, eq=False):
     input: IntegerMatrix
     recurrent: IntegerMatrix
     gates: IntegerGates

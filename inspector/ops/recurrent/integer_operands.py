@@ -1,7 +1,6 @@
 """Builds the integer LSTM cell from a node's weights and scales, as each runtime does."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from inspector.kernels.arrays import Affine
 from inspector.kernels.fixed_point import rounding_shift_right
 from inspector.kernels.fixed_point_math import power_of_two, saturate
 from inspector.ops.base.context import KernelContext, affine
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.recurrent.cells import FORGET, INPUT, OUTPUT, CellActivation, clipped
 from inspector.ops.recurrent.integer import (
     IntegerGates,
@@ -58,8 +58,7 @@ class IntegerLstmOperands(LstmOperands):
         return lambda inputs: _Builder(self, context, inputs).cell()
 
 
-@dataclass(frozen=True)
-class _Builder:
+class _Builder(Frozen):
     """LiteRT works with the scales in float32, and TFLite Micro in float64."""
 
     slots: LstmOperands

@@ -1,13 +1,13 @@
 """A cell's nonlinearities that take parameters, or clip what goes into them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from inspector.ir import Array
 from inspector.ops.base.backward import no_backward
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.op import Op
 
 
@@ -48,8 +48,7 @@ FORMULAS = {
 }
 
 
-@dataclass(frozen=True)
-class Parametric:
+class Parametric(Frozen):
     formula: Formula
     parameters: tuple[float, ...]
 
@@ -60,8 +59,7 @@ class Parametric:
         return gradient * np.asarray(self.formula.slope(result, *self.parameters), gradient.dtype)
 
 
-@dataclass(frozen=True)
-class ForwardOnly:
+class ForwardOnly(Frozen):
     """Any activation op. A cell keeps only the result, from which not every slope follows."""
 
     op: Op
@@ -73,8 +71,7 @@ class ForwardOnly:
         raise no_backward()
 
 
-@dataclass(frozen=True)
-class AfterClipping:
+class AfterClipping(Frozen):
     function: Nonlinearity
     limit: float
 

@@ -1,7 +1,6 @@
 """Float and hybrid cells whose weights come as one operand for each gate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from inspector.ir import Array
 from inspector.ops.base.backward import InputGradients
 from inspector.ops.base.context import KernelContext, affine
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.recurrent.cells import (
     CANDIDATE,
     CellActivation,
@@ -24,8 +24,7 @@ from inspector.ops.recurrent.sequence import Cell, Totals
 Slots = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class FloatWeights:
+class FloatWeights(Frozen):
     """Reads the weights of a node that computes in float."""
 
     context: KernelContext
@@ -60,8 +59,7 @@ class FloatWeights:
         return values.view(np.int8), np.float32(affine(self.context.input(slot)).scale)
 
 
-@dataclass(frozen=True, kw_only=True)
-class RnnOperands:
+class RnnOperands(Frozen, kw_only=True):
     """Each tuple has one slot for each gate."""
 
     input: Slots
@@ -117,8 +115,7 @@ class RnnOperands:
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class LstmOperands(RnnOperands):
+class LstmOperands(RnnOperands, kw_only=True):
     peepholes: Slots = ()
     """The candidate has none."""
     norm: Slots = ()

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -96,7 +95,6 @@ class Direction(NamedTuple):
     auxiliary: int | None = None
 
 
-@dataclass(frozen=True)
 class Recurrent(Op):
     """A cell in each direction. An input without a time axis is a single step."""
 

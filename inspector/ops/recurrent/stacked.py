@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,8 +19,7 @@ from inspector.ops.recurrent.sequence import Cell, scan, scan_backward
 _SLOTS = 4
 
 
-@dataclass(frozen=True, kw_only=True)
-class StackedRecurrent(Op):
+class StackedRecurrent(Op, kw_only=True):
     """The input is (..., steps, features).
 
     Each direction then has four operands: weights for the input and for the state, both
@@ -109,8 +107,7 @@ class StackedLstm(StackedRecurrent):
         return LstmCell(input=input, recurrent=recurrent, bias=_merged(biases), gates=gates)
 
 
-@dataclass(frozen=True, kw_only=True)
-class StackedGru(StackedRecurrent):
+class StackedGru(StackedRecurrent, kw_only=True):
     resets_after: bool = True
 
     kind = "GRU"

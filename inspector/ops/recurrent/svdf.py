@@ -1,7 +1,6 @@
 """SVDF: filters over the features, then over each filter's recent results."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from inspector.ops.recurrent.integer import IntegerMatrix, rescaler
 from inspector.ops.recurrent.operands import FloatWeights
 
 
-@dataclass(frozen=True)
 class Svdf(Op):
     """Takes the input, feature weights, time weights, bias and state."""
 

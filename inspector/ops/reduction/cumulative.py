@@ -1,7 +1,5 @@
 """Running totals."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from inspector.ir import Array
@@ -15,7 +13,6 @@ from inspector.ops.base.worksheet import Worksheet
 from inspector.ops.elementwise.integer_binary import running_total
 
 
-@dataclass(frozen=True)
 class CumulativeSum(SameShape):
     """y[i] = x[0] + … + x[i] along an axis. If `exclusive`, x[i] itself is left out."""
 
@@ -52,7 +49,6 @@ class CumulativeSum(SameShape):
         return result_of(self.stages(context))
 
 
-@dataclass(frozen=True)
 class CumulativeProduct(SameShape):
     """y[i] = x[0] × … × x[i] along an axis. If `exclusive`, x[i] itself is left out."""
 

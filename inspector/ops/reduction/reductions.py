@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from inspector.kernels.arrays import widened
 from inspector.kernels.fixed_point import StagedKernel
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward
 from inspector.ops.base.context import Kernel, KernelContext
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import narrate, result_of
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import DataMovement, Op, Operand
@@ -27,8 +28,7 @@ from inspector.ops.reduction import integer
 from inspector.ops.reduction.integer import Axes, count_along
 
 
-@dataclass(frozen=True)
-class Reduction:
+class Reduction(Frozen):
     name: str
     apply: Callable[[Array, Axes], Array]
     """On plain numbers. The axes are dropped."""
@@ -147,7 +147,6 @@ LOG_SUM_EXP = Reduction(
 )
 
 
-@dataclass(frozen=True)
 class AlongAxes(Op):
     """An op that leaves one value for the axes that its second operand lists."""
 
@@ -195,7 +194,6 @@ class AlongAxes(Op):
         return found if found is None or self.keep_dims else found.squeeze(axes)
 
 
-@dataclass(frozen=True)
 class Reduce(AlongAxes):
     """y = reduction(the values along the axes). The reductions are the rows of the table above."""
 
@@ -256,7 +254,6 @@ class Reduce(AlongAxes):
         sheet.step(reduction.name, formula, result)
 
 
-@dataclass(frozen=True)
 class PositionOfExtreme(AlongAxes, DataMovement):
     """The index of the first largest, or smallest, value along one axis."""
 

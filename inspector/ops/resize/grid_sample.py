@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -15,7 +14,6 @@ from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.op import Op
 
 
-@dataclass(frozen=True)
 class GridSample(Op):
     """Reads (batch, channels, ..., h, w) values at points (x, y, ...) that run from -1 to 1."""
 

@@ -4,7 +4,6 @@ The runtimes work this out in two ways, both in float32, which break ties differ
 """
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from inspector.ir import Array
 from inspector.kernels.arrays import reserve
 from inspector.kernels.fixed_point import round_half_away
 from inspector.kernels.resampling import FRACTION_BITS, Taps, cubic, triangle
+from inspector.ops.base.frozen import Frozen
 
 
 class ResizedAxis(NamedTuple):
@@ -27,8 +27,7 @@ class ResizedAxis(NamedTuple):
     end: float = 1.0
 
 
-@dataclass(frozen=True)
-class StepGrid:
+class StepGrid(Frozen):
     """position = index × (old size / new size), as in TensorFlow."""
 
     align_corners: bool = False
@@ -74,8 +73,7 @@ class StepGrid:
         return places * (np.float32(old_span) / np.float32(new_span))
 
 
-@dataclass(frozen=True)
-class ScaleGrid:
+class ScaleGrid(Frozen):
     """position = index / scale, as in ONNX, whose names `mapping` and `rounding` take."""
 
     mapping: str

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import shape_rule
 
 
-@dataclass(frozen=True)
 class _RegionPool(Op):
     """The input is (batch, channels, height, width), and a box is (left, top, right, bottom)."""
 
@@ -34,7 +32,6 @@ class _RegionPool(Op):
         return np.zeros(shape, x.dtype)
 
 
-@dataclass(frozen=True)
 class RoiAlign(_RegionPool):
     """Each cell of the result pools a grid of points, which are read by bilinear interpolation."""
 

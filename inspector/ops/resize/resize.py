@@ -1,7 +1,6 @@
 """Resizing: each new sample is the nearest old one, or a weighted sum of those around it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any
@@ -31,7 +30,6 @@ from inspector.ops.linear.window import as_matrix
 from inspector.ops.resize.grids import ResizedAxis, ScaleGrid, StepGrid
 
 
-@dataclass(frozen=True)
 class Resize(Op):
     """y[i] = Σₖ weights[i, k] · x[indices[i, k]] along one axis after another."""
 

@@ -1,7 +1,7 @@
 """Ops that trade blocks of an image's pixels for channels, or for a larger batch."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from inspector.ops.shape.pad import margins_of
 from inspector.ops.shape.rearrangement import Rearrangement, stored_zero
 
 
-@dataclass(frozen=True)
 class _BlockShuffle(Rearrangement):
     block: int
     channels_first: bool = False
@@ -86,7 +85,6 @@ def _regrouped(images: Array, groups: int) -> Array:
     return split.swapaxes(3, 4).reshape(images.shape)
 
 
-@dataclass(frozen=True)
 class SpaceToBatch(Rearrangement):
     """Pads the axes after the first, then makes a batch of each position within a block."""
 

@@ -1,7 +1,6 @@
 """Ops that measure shapes, or make a tensor from a few numbers."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,6 @@ class _FromShape(Op):
         return [self.forward(inputs[0]).shape]
 
 
-@dataclass(frozen=True)
 class ShapeOf(_FromShape):
     """values.shape[start:end]"""
 
@@ -82,7 +80,6 @@ class BroadcastShapes(Op):
         return [(maximum(math.prod(first), math.prod(second)),)]
 
 
-@dataclass(frozen=True)
 class Constant(Op):
     tensor: Tensor
 
@@ -95,8 +92,7 @@ class Constant(Op):
         return [self.tensor.shape]
 
 
-@dataclass(frozen=True, eq=False)
-class Fill(Rearrangement):
+class Fill(Rearrangement, eq=False):
     """A tensor of a given shape, with one value throughout."""
 
     value: Any = None
@@ -118,7 +114,6 @@ class Fill(Rearrangement):
         return self.value.item()
 
 
-@dataclass(frozen=True)
 class Range(Op):
     """Each value is the one before plus the step, so floats gather rounding as they go.
 

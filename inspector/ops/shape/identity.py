@@ -1,7 +1,6 @@
 """Ops that pass values on as they are, at least outside training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +13,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class Identity(Rearrangement):
     copies: int = 1
     """How many outputs each input has."""
@@ -48,8 +46,7 @@ class StopGradient(Identity):
         return dict.fromkeys(step.wanted)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dropout(Identity):
+class Dropout(Identity, kw_only=True):
     rate: float
 
     kind = "dropout"
@@ -63,8 +60,7 @@ class Dropout(Identity):
         return _Dropping(self, random, []) if self.rate else self
 
 
-@dataclass(frozen=True, eq=False)
-class _Dropping(Op):
+class _Dropping(Op, eq=False):
     """One pass of a dropout layer. It keeps the masks that it drew, for the way back."""
 
     layer: Dropout
@@ -81,7 +77,6 @@ class _Dropping(Op):
         return {slot: step.of_result(slot) * self.masks[slot] for slot in step.wanted}
 
 
-@dataclass(frozen=True)
 class InactiveDropout(Rearrangement):
     """Outside training it passes its input on, with a mask that keeps everything."""
 
@@ -103,7 +98,6 @@ class InactiveDropout(Rearrangement):
         return [inputs[0].shape] * self.outputs
 
 
-@dataclass(frozen=True)
 class SwitchedDropout(Op):
     """An operand says whether it trains. Every run draws the same mask, from `seed`."""
 

@@ -1,7 +1,6 @@
 """Ops that join tensors, split them or repeat them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
@@ -29,7 +28,6 @@ from inspector.ops.base.worksheet import Worksheet
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class Concatenate(Rearrangement):
     """Scalars count as vectors of one element."""
 
@@ -88,7 +86,6 @@ def _rescaling_table(source: Affine, target: Affine) -> Array:
     return (round_half_away(steps) + target.zero_point).clip(0, 255).astype(np.uint8)
 
 
-@dataclass(frozen=True)
 class Stack(Rearrangement):
     axis: int
 
@@ -107,7 +104,6 @@ class Stack(Rearrangement):
         return [with_new_axes(shape, [self.axis], len(parts))]
 
 
-@dataclass(frozen=True)
 class Unstack(Rearrangement):
     axis: int
     count: int
@@ -129,7 +125,6 @@ class Unstack(Rearrangement):
             raise ModelError(f"axis {self.axis} of {shape} is not of size {self.count}")
 
 
-@dataclass(frozen=True)
 class Split(Rearrangement):
     """Into equal parts, or parts of the given lengths, of which one may be -1: the rest.
 
@@ -203,7 +198,6 @@ def _tiled(shape: Shape, repeats: Array) -> Shape:
     return tuple(dim * count for dim, count in zip(shape, counts, strict=True))
 
 
-@dataclass(frozen=True)
 class BroadcastTo(Rearrangement):
     both_ways: bool = False
     """The shape broadcasts against the values too, so a 1 in it keeps their dim."""

@@ -1,7 +1,6 @@
 """Ops that put new elements around or between those of a tensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,6 @@ def margins_of(paddings: Array, rank: int) -> Margins:
     return list(per_axis(list(zip(flat[::2], flat[1::2], strict=True)), rank))
 
 
-@dataclass(frozen=True)
 class Pad(Rearrangement):
     """y[i] = x[i − before], and beyond the edges as `mode` says.
 

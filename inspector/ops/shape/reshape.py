@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,7 +61,6 @@ class _Reshaping(Rearrangement):
         return compacted(np.broadcast_to(sources[0], inputs[0].shape).reshape(shape))
 
 
-@dataclass(frozen=True)
 class Reshape(_Reshaping):
     shape: Shape | None = None
     """None takes it from the second input. One dim may be -1: whatever is left over."""
@@ -102,7 +100,6 @@ class Reshape(_Reshaping):
         )
 
 
-@dataclass(frozen=True)
 class Flatten(_Reshaping):
     """A matrix: the axes before `axis` become its rows, and the rest its columns."""
 
@@ -112,7 +109,6 @@ class Flatten(_Reshaping):
         return math.prod(old[: self.axis]), math.prod(old[self.axis :])
 
 
-@dataclass(frozen=True)
 class Squeeze(_Reshaping):
     axes: tuple[int, ...] | None = None
     """A second input overrides them. None drops every axis of size 1."""
@@ -129,7 +125,6 @@ class Squeeze(_Reshaping):
         return tuple(dim for axis, dim in enumerate(old) if axis not in dropped)
 
 
-@dataclass(frozen=True)
 class ExpandDims(_Reshaping):
     axes: tuple[int, ...] | None = None
     """None takes them from the second input."""
@@ -138,7 +133,6 @@ class ExpandDims(_Reshaping):
         return with_new_axes(old, integers(operand) if self.axes is None else self.axes)
 
 
-@dataclass(frozen=True)
 class Transpose(Rearrangement):
     """Axis i of the result is axis order[i] of the values."""
 
@@ -178,7 +172,6 @@ class Reverse(Rearrangement):
         return [inputs[0].shape]
 
 
-@dataclass(frozen=True)
 class ReverseSequence(Rearrangement):
     """Reverses the first `lengths[b]` steps of each sequence b."""
 

@@ -1,13 +1,14 @@
 """Sizes as values of a graph, and ops whose arguments are such values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from inspector.ir import Array, Shape
+from inspector.ir.editing import edited
 from inspector.ir.formula import size_array
 from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.context import Kernel, KernelContext
@@ -19,7 +20,6 @@ from inspector.ops.base.worksheet import Worksheet
 _ANY_SIZE = 2
 
 
-@dataclass(frozen=True)
 class DimOf(Op):
     """values.shape[axis]"""
 
@@ -38,7 +38,6 @@ class DimOf(Op):
         return {0: None}
 
 
-@dataclass(frozen=True)
 class OnSizes(Op):
     """A function of Python's numbers."""
 
@@ -53,8 +52,7 @@ class OnSizes(Op):
         return [()]
 
 
-@dataclass(frozen=True, eq=False)
-class WithSizes(Wrapper):
+class WithSizes(Wrapper, eq=False):
     """An op that is made once the numbers in its last inputs are known."""
 
     make: Callable[[Mapping[int, Any]], Op]
@@ -85,7 +83,7 @@ class WithSizes(Wrapper):
         return None
 
     def _own(self, context: KernelContext) -> KernelContext:
-        node = replace(context.node, inputs=context.node.inputs[: self.operands])
+        node = edited(context.node, inputs=context.node.inputs[: self.operands])
         return replace(context, node=node)
 
     def forward(self, *inputs: Any) -> Any:

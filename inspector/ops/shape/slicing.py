@@ -1,7 +1,6 @@
 """Ops that read or replace a box of a tensor."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from inspector.errors import ModelError, UnsupportedError
@@ -90,7 +89,6 @@ class Slice(_Slicing):
         return super().shapes(*inputs)
 
 
-@dataclass(frozen=True)
 class SliceAxes(_Slicing):
     """start:end:step on some axes. The operands list the starts, ends, axes and steps."""
 
@@ -114,7 +112,6 @@ class SliceAxes(_Slicing):
         return list(zip(axes, starts, ends, steps, strict=True))
 
 
-@dataclass(frozen=True)
 class StridedSlice(_Slicing):
     """Python's `values[...]`. Bit i of each mask is about entry i between the brackets."""
 

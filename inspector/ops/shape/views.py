@@ -1,6 +1,5 @@
 """A write through a view, as a new tensor."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-@dataclass(frozen=True)
 class WriteView(Rearrangement):
     """A copy of `whole`, after view(whole)[...] = values"""
 

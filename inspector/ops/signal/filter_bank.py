@@ -1,7 +1,6 @@
 """From a spectrum's energies to features, in unsigned integers that wrap as a device's do."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,6 @@ def _bit_lengths(x: Array) -> Array:
     return np.frexp(x)[1].astype(np.int64)
 
 
-@dataclass(frozen=True)
 class FilterBank(SignalOp):
     """Each band of frequencies adds to one channel by its weights, and to the next by the rest."""
 
@@ -70,7 +68,6 @@ def _nearest_root(value: int) -> int:
     return min(root + (value - root * root > root), _WORD if value > _WORD else 0xFFFF)
 
 
-@dataclass(frozen=True)
 class SpectralSubtraction(StatefulSignalOp):
     """The channels less a running estimate of their noise, and that estimate."""
 
@@ -102,7 +99,6 @@ class SpectralSubtraction(StatefulSignalOp):
         return [inputs[0].shape] * 2
 
 
-@dataclass(frozen=True)
 class GainControl(SignalOp):
     """Per-channel amplitude normalization: a gain from the noise, then x²/4 up to 2 and x − 1."""
 
@@ -128,7 +124,6 @@ def _interpolated(x: Array, table: Array) -> Array:
     return np.where(x <= 2, table[np.minimum(x, 2)], constant + rise).astype(np.int16)
 
 
-@dataclass(frozen=True)
 class FilterBankLog(SignalOp):
     """scale × ln(x × 2^shift), from a table."""
 

@@ -1,7 +1,6 @@
 """Fourier transforms, and the audio features made from them."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from inspector.ops.base.shape_rules import known, with_dim
 _LEAST_ENERGY = 1e-12
 
 
-@dataclass(frozen=True)
 class Fourier(Op):
     """y[k] = the sum of x[n] × exp(-2πi × k × n / length), along an axis.
 
@@ -60,7 +58,6 @@ class Fourier(Op):
         return [self._plan(inputs[0].shape, *map(known, inputs[1:]))[2]]
 
 
-@dataclass(frozen=True)
 class ShortTimeFourier(Op):
     """Operands: (batch, samples, parts) signals, the step, and a window or a frame's length."""
 
@@ -111,7 +108,6 @@ class RealFft2d(Op):
         return [(*x.shape[:-2], height, width // 2 + 1)]
 
 
-@dataclass(frozen=True)
 class Spectrogram(Op):
     """From samples × channels to channels × frames × frequencies, under a Hann window."""
 
@@ -139,7 +135,6 @@ class Spectrogram(Op):
         return [self._shape(inputs[0].shape)]
 
 
-@dataclass(frozen=True)
 class MelCepstrum(Op):
     """From squared magnitudes: triangular filters on the mel scale, logs, a cosine transform."""
 

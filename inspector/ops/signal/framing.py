@@ -1,6 +1,5 @@
 """Ops that hold samples back from one run to the next."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,6 @@ from inspector.ops.base.kinds import Trait
 from inspector.ops.signal.spectrum import SignalOp, saturated
 
 
-@dataclass(frozen=True)
 class StatefulSignalOp(SignalOp):
     name: str
     """Of its state among the run's resources."""
@@ -26,7 +24,6 @@ class StatefulSignalOp(SignalOp):
         return run.resources[self.name] if self.name in run.resources else np.zeros(shape, dtype)
 
 
-@dataclass(frozen=True)
 class Delay(StatefulSignalOp):
     length: int
 
@@ -38,7 +35,6 @@ class Delay(StatefulSignalOp):
         return queue[..., : x.shape[-1]]
 
 
-@dataclass(frozen=True)
 class Framer(StatefulSignalOp):
     """A frame for each step of new samples, and whether all of them are whole yet."""
 
@@ -68,7 +64,6 @@ class Framer(StatefulSignalOp):
         return [(*outer, length // self.step, self.size), ()]
 
 
-@dataclass(frozen=True)
 class Stacker(StatefulSignalOp):
     """Neighbouring frames end to end, and whether they are new. The first frame pads the start."""
 
@@ -100,7 +95,6 @@ class Stacker(StatefulSignalOp):
         return [(self._size,), ()]
 
 
-@dataclass(frozen=True)
 class OverlapAdd(StatefulSignalOp):
     step: int
 

@@ -1,6 +1,5 @@
 """Filters on the mel scale."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import shape_rule
 
 
-@dataclass(frozen=True)
 class MelFilters(Op):
     """A (frequency bins, bands) matrix of triangles, whose corners fall on whole bins."""
 

@@ -1,6 +1,5 @@
 """From a frame of samples to its spectrum and back, in a microcontroller's arithmetic."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -32,7 +31,6 @@ def saturated(x: Array) -> Array:
     return x.clip(-(2**15), 2**15 - 1).astype(np.int16)
 
 
-@dataclass(frozen=True)
 class ApplyWindow(SignalOp):
     shift: int
 
@@ -68,7 +66,6 @@ def _peak(x: Array) -> int:
     return peak
 
 
-@dataclass(frozen=True)
 class RealFft(SignalOp):
     """The input is padded with zeros. Real and imaginary parts alternate in the result."""
 
@@ -90,7 +87,6 @@ class RealFft(SignalOp):
         return [(*inputs[0].shape[:-1], self.length + 2)]
 
 
-@dataclass(frozen=True)
 class InverseRealFft(SignalOp):
     length: int
 
@@ -106,7 +102,6 @@ class InverseRealFft(SignalOp):
         return [(*inputs[0].shape[:-1], self.length)]
 
 
-@dataclass(frozen=True)
 class Energy(SignalOp):
     """The squared magnitudes from `start` to `end`. A device leaves the others unwritten."""
 

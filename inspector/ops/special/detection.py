@@ -23,7 +23,6 @@ class _Entry:
     checked: int = field(compare=False, default=0)
 
 
-@dataclass(frozen=True)
 class NonMaxSuppression(Op):
     """Gives the chosen indices, their scores if `soft`, and a count. Unused places hold zero."""
 
@@ -68,7 +67,6 @@ class NonMaxSuppression(Op):
         return None if most is None else [*[(most().item(),)] * (1 + self.soft), ()]
 
 
-@dataclass(frozen=True)
 class NonMaxSuppressionByClass(Op):
     """Gives a row (image, class, box) for each box that is kept."""
 
@@ -97,8 +95,7 @@ class NonMaxSuppressionByClass(Op):
         return None
 
 
-@dataclass(frozen=True, kw_only=True)
-class DetectionPostProcess(Op):
+class DetectionPostProcess(Op, kw_only=True):
     """Gives the boxes, classes, scores and a count. Unused places hold zero."""
 
     classes: int

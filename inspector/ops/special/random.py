@@ -1,7 +1,6 @@
 """Ops that draw random numbers."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,6 @@ def _counters(start: Any, words: int, words_each: int) -> Array:
     return np.arange(-(-words // words_each), dtype=np.uint64) + np.uint64(start)
 
 
-@dataclass(frozen=True)
 class Sampler(Op):
     """Its place in the stream is state: a run that carries state over draws new numbers."""
 
@@ -87,7 +85,6 @@ class Multinomial(Sampler):
         return inputs[1].value and [(inputs[0].shape[0], inputs[1].value().item())]
 
 
-@dataclass(frozen=True)
 class RandomBits(Op):
     """Takes a state (key, counter and perhaps a stream); gives the next state and the bits."""
 
@@ -114,7 +111,6 @@ class RandomBits(Op):
         return [inputs[0].shape, self.shape]
 
 
-@dataclass(frozen=True)
 class SeededNoise(Op):
     """ONNX fixes no generator. Ours gives the same numbers on each run that starts afresh."""
 

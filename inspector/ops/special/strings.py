@@ -1,7 +1,5 @@
 """Joining and splitting strings. Each is an object of UTF-8 bytes."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from inspector.ir import Array
@@ -16,7 +14,6 @@ class JoinStrings(Broadcasting):
         return np.asarray(np.add(a, b), object)
 
 
-@dataclass(frozen=True)
 class SplitStrings(Op):
     """Gives the parts along a new axis, padded with empty strings, and how many each string has."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
@@ -48,7 +47,6 @@ class TableSize(ContextOp):
         return np.array([len(run.resources.get(table.item(), ()))], np.int64)
 
 
-@dataclass(frozen=True)
 class SkipGram(Op):
     size: int
     max_skip: int
@@ -81,7 +79,6 @@ class SkipGram(Op):
         return None
 
 
-@dataclass(frozen=True)
 class LshProjection(Op):
     """A bit for each seed: the sign of the weighted sum of the items' hashes."""
 

@@ -1,7 +1,7 @@
 """Many samples, cut into the pieces that a graph can take."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from inspector.data.images import Scaling
 from inspector.data.inputs import Feeder, is_image, is_path
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Signature, Tensor, read_only
+from inspector.ir.editing import edited
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class _SampleFeeder(Feeder):
             whole = np.ndim(value) > len(dims)
         except ValueError as error:
             raise InputError(f"The samples for {tensor.label!r} differ in shape.") from error
-        return super()._convert(replace(tensor, shape_signature=(-1, *dims[not whole :])), value)
+        return super()._convert(edited(tensor, shape_signature=(-1, *dims[not whole :])), value)
 
 
 def gather(

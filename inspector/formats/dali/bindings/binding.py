@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,13 @@ from inspector.formats.table import Family, Operator
 from inspector.ir import Array, Node, Shape, Tensor
 from inspector.kernels.fixed_point import round_half_away
 from inspector.ops.base.context import Kernel, KernelContext, as_tuple
+from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind
 from inspector.ops.base.op import Op, Operand
 from inspector.ops.elementwise.cast import Cast
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Frozen):
     """A node's arguments for one sample."""
 
     node: Node
@@ -74,7 +74,6 @@ _KINDS = {
 """For the operators whose kind is not their name."""
 
 
-@dataclass(frozen=True)
 class SampleOp(Op):
     node: Node
     compute: Compute

@@ -15,6 +15,7 @@ from inspector.formats.nntrainer.bindings.parameters import WEIGHTS, Weight, imp
 from inspector.formats.nntrainer.loader.layers import Layer
 from inspector.formats.nntrainer.loader.reader import Description
 from inspector.ir import Graph, Model, Named, Node, Shape, Storage, Tensor, TensorFormat, dims_text
+from inspector.ir.editing import edited
 from inspector.ir.node_index import NodeIndex
 from inspector.limits import limits
 from inspector.ops.base.op import Op, Operand
@@ -118,7 +119,7 @@ class _Builder:
         outputs = self._values(layer, name, shapes, backbone.outputs if backbone else ())
         missing = any(weight and weight.storage and not weight.storage.place for weight in weights)
         undecoded = (self._missing(),) if missing else ()
-        return replace(node, outputs=tuple(outputs), undecoded=undecoded)
+        return edited(node, outputs=tuple(outputs), undecoded=undecoded)
 
     def _missing(self) -> str:
         cause = self._unplaced or "the dims of its input are not known"

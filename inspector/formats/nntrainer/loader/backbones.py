@@ -8,6 +8,7 @@ from inspector.errors import ModelError
 from inspector.formats.nntrainer.loader.layers import Layer, named_file
 from inspector.formats.reading.source import Source
 from inspector.ir import Graph, Named, Tensor
+from inspector.ir.editing import edited
 
 
 def read_backbones(root: Source, layers: Sequence[Layer]) -> tuple[list[Graph], dict[Layer, int]]:
@@ -51,13 +52,13 @@ def _renumbered(graph: Graph, first: int, path: str) -> Graph:
         storage = tensor.storage
         if storage is not None and storage.place is not None:
             storage = replace(storage, place=(storage.place[0] or path, storage.place[1]))
-        return replace(tensor, graph=index, storage=storage)
+        return edited(tensor, graph=index, storage=storage)
 
     def ends(kind: str, named: Named[Tensor]) -> Named[Tensor]:
         return Named(kind, ((name, moved(tensor)) for name, tensor in named.items()))
 
     nodes = tuple(
-        replace(
+        edited(
             node,
             graph=index,
             inputs=tuple(tensor and moved(tensor) for tensor in node.inputs),

@@ -25,7 +25,7 @@ from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import Op
 from inspector.runtime.executor import Execution, Values
 from inspector.runtime.pipelines import PipelineExecution
-from inspector.runtime.plan import Plan, Step, plan_for
+from inspector.runtime.plan import Plan, PlanStep, plan_for
 from inspector.runtime.trace import Trace
 
 Item = TypeVar("Item")
@@ -93,7 +93,7 @@ class BatchRunner:
         self.model = first.model
         self.settings = replace(first.settings, keep=None if keep is None else frozenset(keep))
         self.plan = plan_for(first.model, first.entry.graph, first.settings.arithmetic)
-        self.merges: dict[tuple[Step, tuple[Shape, ...]], bool] = {}
+        self.merges: dict[tuple[PlanStep, tuple[Shape, ...]], bool] = {}
         """Whether one call of a step's kernel serves a batch, by the shapes of its operands."""
         steps = [step for step in self.plan.steps if not step.constant]
         computed = [first.values[t] for s in steps for t in s.node.outputs if t in first.values]
@@ -167,7 +167,7 @@ class _BatchExecution(Execution):
             self.stacked.add(tensor)
         return earlier.values[tensor]
 
-    def _take(self, plan: Plan, step: Step, values: Values) -> None:
+    def _take(self, plan: Plan, step: PlanStep, values: Values) -> None:
         before = None if self._callers or not step.pure or step.constant else self._before
         if before and all(values.get(t) is before.values.get(t) for t in step.node.inputs):
             values.update((tensor, self.reused(tensor, before)) for tensor in step.results)
@@ -178,13 +178,13 @@ class _BatchExecution(Execution):
                 value = Batch(self._size, values, self.stacked)[tensor]
                 values[tensor] = self.held(tensor, edit(value))
 
-    def _kernel(self, plan: Plan, step: Step) -> Kernel:
+    def _kernel(self, plan: Plan, step: PlanStep) -> Kernel:
         kernel = super()._kernel(plan, step)
         if self.stacked.isdisjoint(step.node.inputs):
             return kernel
         return partial(self._on_batch, step, kernel)
 
-    def _on_batch(self, step: Step, kernel: Kernel, *inputs: Any) -> tuple[Array, ...]:
+    def _on_batch(self, step: PlanStep, kernel: Kernel, *inputs: Any) -> tuple[Array, ...]:
         assert isinstance(step.op, Op)
         size, stacked = self._size, [tensor in self.stacked for tensor in step.node.inputs]
 

@@ -17,7 +17,7 @@ from inspector.ir import Array, Model, Node, Tensor, read_only
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.limits import limits
 from inspector.ops.base.context import Arithmetic, HasForward, Kernel, as_tuple
-from inspector.runtime.plan import Plan, Step, plan_for
+from inspector.runtime.plan import Plan, PlanStep, plan_for
 from inspector.runtime.precision import in_working_precision
 
 Values = dict[Tensor | None, Any]
@@ -122,7 +122,7 @@ class Execution:
                 self.frames.pop()
         return outputs
 
-    def _take_steps(self, plan: Plan, steps: list[Step], values: Values) -> None:
+    def _take_steps(self, plan: Plan, steps: list[PlanStep], values: Values) -> None:
         settings, seconds, progress = self._settings, self.seconds, self._progress
         take = self._take_with_replacements if settings.replaced else self._take
         started = perf_counter()
@@ -153,7 +153,7 @@ class Execution:
             if progress is not None and finished > progress.due:
                 progress.update(None if self._callers else node.index + 1)
 
-    def _take(self, plan: Plan, step: Step, values: Values) -> None:
+    def _take(self, plan: Plan, step: PlanStep, values: Values) -> None:
         try:
             inputs = [*map(values.__getitem__, step.node.inputs)]
         except KeyError:
@@ -180,11 +180,11 @@ class Execution:
         if self._bytes > self._most_bytes:
             limits.enforce("run_bytes", self._bytes, "Bytes held by the run (see keep=)")
 
-    def _steps(self, plan: Plan) -> list[Step]:
+    def _steps(self, plan: Plan) -> list[PlanStep]:
         everything = self._settings.replaced or self._settings.until is not None
         return plan.steps if everything else plan.unfolded_steps()
 
-    def _kernel(self, plan: Plan, step: Step) -> Kernel:
+    def _kernel(self, plan: Plan, step: PlanStep) -> Kernel:
         if step.kernel is None:
             step.kernel = in_working_precision(plan.kernel(step), plan, step, self._callers)
         return step.kernel
@@ -193,7 +193,7 @@ class Execution:
         """Earlier results, which still hold where they came from the very same arrays."""
         return plan.constants, self._earlier
 
-    def _take_with_replacements(self, plan: Plan, step: Step, values: Values) -> None:
+    def _take_with_replacements(self, plan: Plan, step: PlanStep, values: Values) -> None:
         replaced = self._settings.replaced
         if step.results and all(t in replaced and not t.is_variable for t in step.results):
             return  # This is how a run gets past an op that has no kernel.

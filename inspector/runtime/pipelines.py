@@ -11,7 +11,7 @@ from inspector.ir import Array, Node, Tensor
 from inspector.kernels.arrays import reserve
 from inspector.ops.base.context import Kernel, as_tuple
 from inspector.runtime.executor import Execution, Values
-from inspector.runtime.plan import Plan, Step
+from inspector.runtime.plan import Plan, PlanStep
 
 
 class PipelineExecution(Execution):
@@ -24,10 +24,10 @@ class PipelineExecution(Execution):
         self._batch = _batch_size(self._settings.replaced)
         super().start(graph, inputs)
 
-    def _steps(self, plan: Plan) -> list[Step]:
+    def _steps(self, plan: Plan) -> list[PlanStep]:
         return _steps_to_take(plan, self._settings.replaced, self._settings.until)
 
-    def _kernel(self, plan: Plan, step: Step) -> Kernel:
+    def _kernel(self, plan: Plan, step: PlanStep) -> Kernel:
         kernel = super()._kernel(plan, step)
         if self._batch is None:
             return kernel
@@ -70,7 +70,7 @@ def _for_each_sample(kernel: Kernel, size: int, takes_context: bool) -> Kernel:
     return on_batch
 
 
-def _steps_to_take(plan: Plan, given: Collection[Tensor], until: Node | None) -> list[Step]:
+def _steps_to_take(plan: Plan, given: Collection[Tensor], until: Node | None) -> list[PlanStep]:
     """All but the steps that cannot run and that only lead to given values.
 
     So a decoded image stands in for the reader as well as for the decoder.

@@ -17,7 +17,7 @@ from inspector.targets.kernel_reading import as_read
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class PlanStep:
     node: Node
     op: Op | InspectorError
     """Or why there is none, to be raised when a run gets here."""
@@ -31,6 +31,9 @@ class Step:
     kernel: Kernel | None = None
 
 
+Step = PlanStep
+
+
 class Plan:
     def __init__(self, model: Model, graph: Graph, arithmetic: Arithmetic) -> None:
         self._model = model
@@ -40,7 +43,7 @@ class Plan:
         self.constants: dict[Tensor | None, Any] = {None: None}
         """Weights and folded values, filled in as runs first need them."""
         self.variables = [tensor for tensor in graph.tensors if tensor.is_variable]
-        self.steps: list[Step] = []
+        self.steps: list[PlanStep] = []
         self.notes: list[str] = []
         self.dialect = dialect = dialect_of(model)
         fixed = {t for t in graph.tensors if t.is_constant}.difference(graph.inputs)
@@ -49,7 +52,7 @@ class Plan:
             try:
                 op = registered_op(node) or dialect.bind(as_read(model, node, arithmetic))
             except InspectorError as error:
-                self.steps.append(Step(node, error, node.outputs, pure=False, constant=False))
+                self.steps.append(PlanStep(node, error, node.outputs, pure=False, constant=False))
                 continue
             state = tuple(filter(None, map(node.input, op.state_inputs)))
             uses_context = Trait.USES_CONTEXT in op.traits
@@ -57,16 +60,18 @@ class Plan:
             constant = pure and all(tensor is None or tensor in fixed for tensor in node.inputs)
             if constant:
                 fixed.update(node.outputs)
-            self.steps.append(Step(node, op, node.outputs + state, pure, constant, uses_context))
+            self.steps.append(
+                PlanStep(node, op, node.outputs + state, pure, constant, uses_context)
+            )
 
-    def kernel(self, step: Step) -> Kernel:
+    def kernel(self, step: PlanStep) -> Kernel:
         if isinstance(step.op, InspectorError):
             raise type(step.op)(*step.op.args)
         node = as_read(self._model, step.node, self.arithmetic)
         step.kernel = step.op.prepare(KernelContext(node, self.arithmetic, self.notes))
         return step.kernel
 
-    def unfolded_steps(self) -> list[Step]:
+    def unfolded_steps(self) -> list[PlanStep]:
         """The steps that a run has to take, given the constants that are folded so far."""
         folded = self.constants
         return [s for s in self.steps if not (s.constant and s.results and s.results[-1] in folded)]
@@ -79,11 +84,11 @@ class Plan:
         return bool(users) and all(n.domain and not self.dialect.operator(n).bind for n in users)
 
     @cached_property
-    def last_uses(self) -> dict[Step, list[Tensor]]:
+    def last_uses(self) -> dict[PlanStep, list[Tensor]]:
         """The tensors that nothing needs once each step is done."""
         last = {t: step for step in self.steps for t in (*step.node.inputs, *step.results) if t}
         needed_after = {*self.graph.outputs, *self.variables}
-        dying: dict[Step, list[Tensor]] = {}
+        dying: dict[PlanStep, list[Tensor]] = {}
         for tensor, step in last.items():
             if tensor not in needed_after:
                 dying.setdefault(step, []).append(tensor)

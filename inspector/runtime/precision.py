@@ -17,7 +17,7 @@ from inspector.kernels.arrays import cache_by_identity
 from inspector.ops.base.context import Kernel, as_tuple
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op
-from inspector.runtime.plan import Plan, Step
+from inspector.runtime.plan import Plan, PlanStep
 
 _STATISTICS = frozenset((Family.POOL, Family.NORMALIZATION, Family.REDUCTION))
 _LAYERS = _STATISTICS | {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT, Family.ACTIVATION}
@@ -27,7 +27,9 @@ def _is_half(dtype: np.dtype[Any]) -> bool:
     return dtype.itemsize == 2 and dtype.kind in "fV"
 
 
-def in_working_precision(kernel: Kernel, plan: Plan, step: Step, callers: Iterable[Node]) -> Kernel:
+def in_working_precision(
+    kernel: Kernel, plan: Plan, step: PlanStep, callers: Iterable[Node]
+) -> Kernel:
     # TFLite's kernels are picked by their operands' stored types, so they widen their own.
     if plan.arithmetic.is_tflite or step.uses_context:
         return kernel

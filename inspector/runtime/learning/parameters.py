@@ -12,7 +12,7 @@ from inspector.kernels.arrays import is_float, widened
 from inspector.ops.base.context import Arithmetic
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op
-from inspector.runtime.plan import Step, plan_for
+from inspector.runtime.plan import PlanStep, plan_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +73,8 @@ class Selection:
                 found[step.node] = [Parameter((tensor,)) for tensor in tensors]
         return found
 
-    def _with_called(self, nodes: Iterable[Node]) -> dict[Step, None]:
-        found: dict[Step, None] = {}
+    def _with_called(self, nodes: Iterable[Node]) -> dict[PlanStep, None]:
+        found: dict[PlanStep, None] = {}
         waiting = list(nodes)[::-1]
         while waiting:
             step = self._steps[waiting.pop()]
@@ -89,7 +89,7 @@ class Selection:
             found[step] = None
         return found
 
-    def _weights(self, step: Step) -> Iterator[Tensor]:
+    def _weights(self, step: PlanStep) -> Iterator[Tensor]:
         """The constants in the file that a node uses, directly or once they are decoded."""
         if not isinstance(step.op, Op):
             return
@@ -137,7 +137,7 @@ def _is_learned(tensor: Tensor, op: Op) -> bool:
     return (tensor.size or 0) > (Trait.LEARNS_SCALARS not in op.traits)
 
 
-def _operands(step: Step) -> list[Tensor]:
+def _operands(step: PlanStep) -> list[Tensor]:
     assert isinstance(step.op, Op)
     others = {*step.op.shape_inputs, *step.op.statistic_inputs, *step.op.frozen_inputs}
     return [t for slot, t in enumerate(step.node.inputs) if t is not None and slot not in others]

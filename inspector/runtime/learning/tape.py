@@ -20,7 +20,7 @@ from inspector.ops.base.context import HasForward, KernelContext, as_tuple
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op
 from inspector.runtime.executor import Execution, Settings, Values, stopped, unless_a_bug
-from inspector.runtime.plan import Plan, Step
+from inspector.runtime.plan import Plan, PlanStep
 
 Found = dict[int, Array]
 """Gradients, by the id of the array that they belong to."""
@@ -30,7 +30,7 @@ class Use(NamedTuple):
     """One step that was taken. With no op, each result is the input in its place, handed on."""
 
     op: Op | None
-    step: Step | None
+    step: PlanStep | None
     inputs: Sequence[Any]
     results: Sequence[Array]
 
@@ -71,7 +71,7 @@ class Tape(Execution):
     def apply(self, op: HasForward, *inputs: Array) -> tuple[Array, ...]:
         assert isinstance(op, Op)
         results = tuple(result.view() for result in super().apply(op, *inputs))
-        step = Step(self._callers[-1], op, (), pure=True, constant=False)
+        step = PlanStep(self._callers[-1], op, (), pure=True, constant=False)
         self._record(Use(op, step, inputs, results), any(map(self.is_active, inputs)))
         return results
 
@@ -81,15 +81,15 @@ class Tape(Execution):
             self._record(Use(None, None, [array], [view]), id(array) in self._active)
         return views
 
-    def _steps(self, plan: Plan) -> list[Step]:
+    def _steps(self, plan: Plan) -> list[PlanStep]:
         return plan.steps  # The folded ones too: they lead back to the weights in the file.
 
-    def _take_steps(self, plan: Plan, steps: list[Step], values: Values) -> None:
+    def _take_steps(self, plan: Plan, steps: list[PlanStep], values: Values) -> None:
         super()._take_steps(plan, steps, values)
         for tensor in plan.graph.outputs:
             self._notice(tensor, self._value(plan, values, tensor))
 
-    def _take(self, plan: Plan, step: Step, values: Values) -> None:
+    def _take(self, plan: Plan, step: PlanStep, values: Values) -> None:
         node, op, earlier = step.node, step.op, len(self._uses)
         inputs = [self._notice(t, self._value(plan, values, t)) for t in node.inputs]
         if self._mode is not None and isinstance(op, Op):
@@ -110,7 +110,7 @@ class Tape(Execution):
             )
         values.update(zip(step.results, results, strict=True))
 
-    def _take_in_training(self, op: Any, step: Step, inputs: list[Any], values: Values) -> None:
+    def _take_in_training(self, op: Any, step: PlanStep, inputs: list[Any], values: Values) -> None:
         assert isinstance(step.op, Op)
         results = as_tuple(op.forward(*inputs))
         values.update(zip(step.results, results, strict=False))
@@ -178,23 +178,25 @@ class Tape(Execution):
             raise _integer_refusal()
         if Trait.USES_CONTEXT in op.traits:
             raise no_backward()
-        flow = BackwardContext(
+        backward = BackwardContext(
             context,
             _real(context, step.node.inputs, inputs),
             _real(context, step.results, results),
             arriving,
             frozenset(wanted - fixed),
         )
-        shares = (
-            op.backward(_unrounded(op, flow) if context.quantized else flow) if flow.wanted else {}
+        gradients = (
+            op.backward(_unrounded(op, backward) if context.quantized else backward)
+            if backward.wanted
+            else {}
         )
-        if not flow.wanted <= shares.keys():
+        if not backward.wanted <= gradients.keys():
             raise no_backward()
         for slot in wanted:
-            if slot in fixed or shares[slot] is None:
+            if slot in fixed or gradients[slot] is None:
                 self.held.add(id(inputs[slot]))
             elif is_float(inputs[slot].dtype) or straight_through:
-                add(found, inputs[slot], summed_to(np.asarray(shares[slot]), inputs[slot].shape))
+                add(found, inputs[slot], summed_to(np.asarray(gradients[slot]), inputs[slot].shape))
             else:
                 raise _integer_refusal()
 
@@ -214,18 +216,20 @@ def _real(
     return [None if value is None else widened(value) for value in values]
 
 
-def _unrounded(op: Op, flow: BackwardContext) -> BackwardContext:
+def _unrounded(op: Op, backward: BackwardContext) -> BackwardContext:
     """The straight-through estimate: the op in floats, with nothing back from beyond its range."""
-    results, arriving = flow.results, list(flow.arriving)
+    results, arriving = backward.results, list(backward.arriving)
     with suppress(NotImplementedError):
-        results = as_tuple(op.forward(*flow.inputs))
-    for slot, (tensor, result) in enumerate(zip(flow.context.node.outputs, results, strict=False)):
+        results = as_tuple(op.forward(*backward.inputs))
+    for slot, (tensor, result) in enumerate(
+        zip(backward.context.node.outputs, results, strict=False)
+    ):
         if tensor.quantization is not None and (gradient := arriving[slot]) is not None:
             low, high = integer_range(tensor.dtype)
             scales, zero_points = tensor.quantization.spread(result.shape)
             steps = result / scales + zero_points
             arriving[slot] = gradient * ((steps > low - 1) & (steps <= high + 1))
-    return BackwardContext(flow.context, flow.inputs, results, arriving, flow.wanted)
+    return BackwardContext(backward.context, backward.inputs, results, arriving, backward.wanted)
 
 
 def _integer_refusal() -> UnsupportedError:

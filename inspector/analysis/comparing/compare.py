@@ -37,7 +37,8 @@ def compare_models(
 ) -> Comparison:
     samples, truths, count = pair.read(inputs, labels)
     first, *others = islice(samples, _MOST_PREVIEWED)
-    models = MatchedModels(pair.run(telling_sample(pair, [first, *others])))
+    telling = telling_sample(pair, [first, *others])
+    models = MatchedModels(pair.run(telling), sample=telling)
     labelled = labels is not None or first.sample.label is not None
     scored = find_scores(models.reference, models.candidate, models.outputs, scores, labelled)
     totals = Totals(models, scored, truths, tolerance)

@@ -31,7 +31,7 @@ def _thinned(values: Array) -> Array:
     stride = 1 + values.size // _MOST_VALUES
     while math.gcd(stride, max(values.size, 1)) > 1:
         stride += 1
-    return values.flat[::stride]
+    return values.ravel()[::stride] if values.flags.c_contiguous else values.flat[::stride]
 
 
 def _counted(values: Array, low: float, high: float) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.kinds import Kind, LinearOperands, Trait
 from inspector.ops.base.op import Op
-from inspector.runtime.plan import Step, plan_for
+from inspector.runtime.plan import PlanStep, plan_for
 from inspector.runtime.trace import Trace
 
 _FINGERPRINT_LENGTH = 512
@@ -21,26 +21,26 @@ _DYNAMIC_QUANTIZE = "dynamic quantize"
 Clamp = tuple[float, float]
 
 
-def kind_of(step: Step) -> str:
+def kind_of(step: PlanStep) -> str:
     return step.op.kind if isinstance(step.op, Op) else step.node.op
 
 
-def has_trait(step: Step, trait: Trait) -> bool:
+def has_trait(step: PlanStep, trait: Trait) -> bool:
     return isinstance(step.op, Op) and trait in step.op.traits
 
 
-def linear_operands(step: Step | None) -> LinearOperands | None:
+def linear_operands(step: PlanStep | None) -> LinearOperands | None:
     return step.op.linear_operands() if step and isinstance(step.op, Op) else None
 
 
-def converts(step: Step) -> bool:
+def converts(step: PlanStep) -> bool:
     """Whether the step gives the same real numbers in another encoding."""
     if kind_of(step) == Kind.CAST:
         return all(t and "float" in t.type_name for t in (step.node.input(0), *step.node.outputs))
     return kind_of(step) in (Kind.QUANTIZE, Kind.DEQUANTIZE, Kind.FAKE_QUANTIZE)
 
 
-def rearranges(step: Step) -> bool:
+def rearranges(step: PlanStep) -> bool:
     return kind_of(step) in (Kind.RESHAPE, Kind.TRANSPOSE)
 
 
@@ -57,7 +57,7 @@ class Stage:
 class Layer:
     trace: Trace
     position: int
-    step: Step | None
+    step: PlanStep | None
     """None for an input of the graph."""
     kind: str
     operands: list[Tensor]
@@ -135,7 +135,7 @@ class Layers:
         self.plan = plan_for(trace.model, trace.entry.graph, trace.settings.arithmetic)
         self.first: dict[Tensor, Tensor] = {t: t for t in self.plan.graph.inputs}
         """For each tensor that depends on the inputs' values, the first tensor of its value."""
-        self.copies: dict[Tensor, list[Step]] = {}
+        self.copies: dict[Tensor, list[PlanStep]] = {}
         """The steps that convert or rearrange a tensor."""
         self.internal: set[Tensor] = set()
         """Integers and sums inside a dynamically quantized layer, which are not real numbers."""
@@ -155,7 +155,7 @@ class Layers:
     def _operands(self, node: Node) -> list[Tensor]:
         return [self.first[tensor] for tensor in node.inputs if tensor in self.first]
 
-    def _working_steps(self) -> list[Step]:
+    def _working_steps(self) -> list[PlanStep]:
         working = []
         for step in self.plan.steps:
             node, operands = step.node, self._operands(step.node)
@@ -174,7 +174,7 @@ class Layers:
                 working.append(step)
         return working
 
-    def _copies(self, step: Step) -> bool:
+    def _copies(self, step: PlanStep) -> bool:
         if converts(step) or rearranges(step):
             return True
         # An identity returns the very array that it was given.
@@ -184,7 +184,7 @@ class Layers:
         plain = step.pure and has_trait(step, Trait.MOVES_DATA) and len(step.node.inputs) == 1
         return plain and source is not None and source is result
 
-    def _place(self, step: Step, readers: dict[Tensor, int]) -> None:
+    def _place(self, step: PlanStep, readers: dict[Tensor, int]) -> None:
         node, kind, operands = step.node, kind_of(step), self._operands(step.node)
         constants = [t for t in node.inputs if t and t not in self.first and not t.is_variable]
         clamp = self._clamp(step) if len(operands) == 1 else None
@@ -225,14 +225,14 @@ class Layers:
             layer.parents.append(parent)
             parent.children.append(layer)
 
-    def _rescales_sums(self, layer: Layer, step: Step) -> bool:
+    def _rescales_sums(self, layer: Layer, step: PlanStep) -> bool:
         """Whether the step is one of the two that turn a layer's integer sums into real numbers."""
         if kind_of(step) == Kind.CAST and linear_operands(layer.step):
             sums = layer.outputs[0]
             return sums.dtype == np.int32 and sums.quantization is None
         return kind_of(step) == Kind.MULTIPLY and layer.outputs[0] in self._unscaled
 
-    def _clamp(self, step: Step) -> Clamp | None:
+    def _clamp(self, step: PlanStep) -> Clamp | None:
         bounds = step.node.inputs[1:]
         if not isinstance(step.op, Op) or any(t and t not in self.trace for t in bounds):
             return None
@@ -241,6 +241,6 @@ class Layers:
         return step.op.clamp_range(*(t and self.trace.real(t) for t in bounds))
 
 
-def _scales(step: Step, operand: Tensor) -> bool:
+def _scales(step: PlanStep, operand: Tensor) -> bool:
     """Whether it multiplies or shifts by constants, which a converter may fold away."""
     return kind_of(step) in _SCALINGS and step.node.outputs[0].size == operand.size

@@ -8,7 +8,7 @@ from inspector.analysis.comparing.layers import Layers, converts, has_trait, kin
 from inspector.analysis.comparing.matching import Matches
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind, Trait
-from inspector.runtime.plan import Step
+from inspector.runtime.plan import PlanStep
 
 _MOST_INCLUDED = 8
 
@@ -17,7 +17,7 @@ _MOST_INCLUDED = 8
 class MatchedLayer:
     """A layer of the candidate, or one of its inputs, whose result has a match."""
 
-    step: Step | None
+    step: PlanStep | None
     """The one that does the layer's work; None for an input."""
     tensor: Tensor
     """Its result, after the quantization if that is a node of its own."""
@@ -93,7 +93,7 @@ def matched_layers(layers: Layers, matches: Matches, every_node: bool) -> list[M
     return list(found.values())
 
 
-def _widens(step: Step, source: Tensor) -> bool:
+def _widens(step: PlanStep, source: Tensor) -> bool:
     kind = kind_of(step)
     return kind == Kind.DEQUANTIZE or (
         kind == Kind.CAST and step.node.outputs[0].bits >= source.bits

@@ -1,7 +1,9 @@
 """Two models whose layers have been matched, run together on batches of samples."""
 
+import copy
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,14 +30,25 @@ class BatchRun(NamedTuple):
     candidate: Batch
 
 
+def keeping(runner: BatchRunner, tensors: Iterable[Tensor]) -> BatchRunner:
+    """The same runner, but its runs let go of every other tensor once that has been read."""
+    lean = copy.copy(runner)
+    lean.settings = replace(runner.settings, keep=frozenset(tensors))
+    return lean
+
+
 class MatchedModels:
     """`first` gives the tensors' sizes, and settles the matches that are in doubt.
 
     `dumped` is given when the candidate is a device's dump, whose matches are known.
+    `sample` is the one that `first` ran, which then need not be run again.
     """
 
-    def __init__(self, first: SampleRun, dumped: Matches | None = None) -> None:
+    def __init__(
+        self, first: SampleRun, dumped: Matches | None = None, sample: FedSample | None = None
+    ) -> None:
         reference, candidate = self.first = first
+        self._first_sample = sample
         self.on_device = dumped is not None
         self.reference = Layers(reference)
         self.candidate = self.reference if self.on_device else Layers(candidate)
@@ -80,6 +93,8 @@ class MatchedModels:
         return in_batches(samples, FedSample.both, self.batch_size)
 
     def run(self, samples: list[FedSample]) -> BatchRun:
+        if len(samples) == 1 and samples[0] is self._first_sample and not samples[0].carries_state:
+            return BatchRun(samples, *map(Batch.of, self.first))
         ours, theirs = self.runners
         with nullcontext() if samples[1:] else naming(samples[0].position, samples[0].sample):
             our_start, their_start = samples[0].starts

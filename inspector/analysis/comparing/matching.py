@@ -13,7 +13,7 @@ from inspector.analysis.matches import groups_in_both, unique_in_both
 from inspector.ir import Model, Named, Signature, Tensor
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import Op
-from inspector.runtime.plan import Step
+from inspector.runtime.plan import PlanStep
 
 _AGREES_DB = 15.0
 _CLEARLY_BETTER_DB = 10.0
@@ -181,7 +181,7 @@ class _Matcher:
             if self._agreement(ours, theirs) > _AGREES_DB:
                 self._add(ours, theirs)
 
-    def _add_copy(self, source: Tensor, step: Step) -> None:
+    def _add_copy(self, source: Tensor, step: PlanStep) -> None:
         match, tensor = self._matches[source], step.node.outputs[0]
         reference, candidate = self._ours.trace.values, self._theirs.trace.values
         # Integers that were moved before their scale is applied do not say what they stand for.
@@ -204,7 +204,7 @@ class _Matcher:
         else:
             self._matches[tensor] = Match(counterpart, self._arrangement_of(step), source)
 
-    def _arrangement_of(self, step: Step) -> Arrangement:
+    def _arrangement_of(self, step: PlanStep) -> Arrangement:
         """A transposition's order shows in what it makes of dims that are all different."""
         if kind_of(step) != Kind.TRANSPOSE or not isinstance(step.op, Op):
             return Arrangement()

@@ -16,7 +16,7 @@ import numpy as np
 from inspector.analysis.comparing.encoding import clamped, encode, stored_alike
 from inspector.analysis.comparing.layers import linear_operands
 from inspector.analysis.comparing.matched_layers import MatchedLayer
-from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels
+from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels, keeping
 from inspector.analysis.comparing.measures import Error, difference, finite, in_floats
 from inspector.errors import InspectorError
 from inspector.ir import Array, Tensor
@@ -78,7 +78,8 @@ def probe(models: MatchedModels, run: BatchRun, weight: float) -> Probe:
     expected = {layer: value for layer, value in maybe.items() if value is not None}
     if models.on_device:
         # The device cannot be given our values, so our nodes are given the device's.
-        found = stored = {layer.tensor: run.candidate[layer.tensor] for layer in expected}
+        stored = {layer.tensor: run.candidate[layer.tensor] for layer in expected}
+        found = dict(stored)
     else:
         stored = {layer.tensor: encode(layer.tensor, value) for layer, value in expected.items()}
         found = _results_given(models.runners[1], run.candidate, stored)
@@ -108,7 +109,7 @@ def probe(models: MatchedModels, run: BatchRun, weight: float) -> Probe:
             moved = models.to_candidate(tensor, result, run)
             if moved is None:
                 continue
-            ideal, actual = moved, dequantized(tensor, found[tensor])
+            ideal, actual = moved, dequantized(tensor, found.pop(tensor))
         if actual.shape == value.shape:
             axis = _channel_axis(layer, run.candidate)
             errors[layer], sums[layer] = _measured(layer, value, ideal, actual, axis, weight)
@@ -136,13 +137,16 @@ def _results_given(
     results: dict[Tensor, Array] = {}
 
     def swap(tensor: Tensor, result: Array) -> Array:
-        results[tensor] = result
+        # Where two models differ in a few layers, most results need no memory of their own.
+        is_same = result.dtype.kind == "f" and np.array_equal(result, given[tensor])
+        results[tensor] = given[tensor] if is_same else result
         return given[tensor]
 
     edits: dict[Tensor, Callable[[Array], Array]] = {t: partial(swap, t) for t in given}
     # A dump may hold values, such as indices, that a node refuses. Later rows then have no figure.
     with suppress(InspectorError):
-        runner.run([batch[t] for t in runner.plan.graph.inputs], edits, start=batch.start)
+        inputs = [batch[t] for t in runner.plan.graph.inputs]
+        keeping(runner, ()).run(inputs, edits, start=batch.start)
     return results
 
 
@@ -187,6 +191,7 @@ def _measured(
     tensor, expected, ideal = layer.tensor, in_floats(expected), in_floats(ideal)
     within = clamped(tensor, ideal)
     error = in_range = difference(actual, within)
+    signal, nonzero = energy(finite(expected)), energy((expected != 0).astype(np.float32))
     noise = in_range_noise = energy(in_range)
     rounding, clipping = np.zeros_like(noise), 0.0
     if tensor.quantization is not None or tensor.bits == 16:
@@ -199,7 +204,8 @@ def _measured(
             noise, clipping = energy(error), float(energy(lost).sum())
     total = Error()
     total.add_samples(expected, error, weight)
-    signal, nonzero = energy(finite(expected)), energy((expected != 0).astype(np.float32))
+    if not total.largest:
+        error = np.broadcast_to(error.dtype.type(0), error.shape)  # It takes no memory.
     count = weight * expected.size / max(signal.size, 1)
     return error, OwnError(
         total, axis, count, signal, nonzero, noise, clipping, rounding, in_range_noise

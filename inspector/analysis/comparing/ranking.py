@@ -20,7 +20,7 @@ from inspector.analysis.comparing.causes import (
 )
 from inspector.analysis.comparing.encoding import encode
 from inspector.analysis.comparing.matched_layers import MatchedLayer
-from inspector.analysis.comparing.matched_models import MatchedModels
+from inspector.analysis.comparing.matched_models import MatchedModels, keeping
 from inspector.analysis.comparing.measures import difference, finite, in_floats
 from inspector.analysis.comparing.outputs import steady_source
 from inspector.analysis.comparing.own_error import OwnError, Probe, by_channel
@@ -38,9 +38,12 @@ _CANCELLING, _DOUBT = 10, 3
 _NEGLIGIBLE = 0.25
 """Of the noise that a healthy model has."""
 _MOST_RUNS = 48
+_FIRST_GROUPS = 8
 _MOST_HEALTHY_RUNS = 8
 _FEWEST_SMALL_VALUES = 8
 _LEAST_NOISE = 1e-14
+_Group = tuple[list[Symptom], Array]
+"""Some symptoms, and the noise that they make together."""
 
 
 class Target(NamedTuple):
@@ -66,6 +69,7 @@ class Ranking:
         self._models, self._probes, self._own = models, probes, own
         self._threads = models.gains_from_threads(probes[0].run.reference.size)
         self._targets = self._find_targets()
+        self._runner = keeping(models.runners[0], (target.tensor for target in self._targets))
         self._signal = self._summed(lambda p, t: finite(in_floats(p.run.reference.real(t))))
         self._actual = self._summed(self._actual_error)
 
@@ -121,8 +125,10 @@ class Ranking:
     ) -> tuple[dict[Symptom, Array], Array]:
         """Each one's noise, found by halving the costliest group; and that of the groups left."""
         noises: dict[Symptom, Array] = {}
-        groups: list[tuple[list[Symptom], Array]] = []
-        pending, runs = [symptoms] if symptoms else [], 0
+        groups: list[_Group] = []
+        # Too many to measure one by one are split at once, which spares the runs of the halves.
+        count = _FIRST_GROUPS if len(symptoms) > _MOST_RUNS else min(len(symptoms), 1)
+        pending, runs = _split(symptoms, count), 0
         while pending:
             removed = (
                 {x: np.sqrt(1 - left**2) for each in group for x, left in each.remaining.items()}
@@ -136,13 +142,22 @@ class Ranking:
             runs += len(pending)
             groups.sort(key=lambda item: self._cost(item[1], healthy))
             pending = []
-            matters = groups and self._cost(groups[-1][1], healthy) > 10 * math.log10(
-                1 + _NEGLIGIBLE
-            )
-            if matters and runs < _MOST_RUNS:
-                group = groups.pop()[0]
-                pending = [group[: len(group) // 2], group[len(group) // 2 :]]
+            if groups and self._may_hold_a_fault(groups, healthy, _MOST_RUNS - runs):
+                pending = _split(groups.pop()[0], 2)
         return noises, sum((noise for _, noise in groups), np.zeros_like(healthy))
+
+    def _may_hold_a_fault(self, groups: list[_Group], healthy: Array, runs: int) -> bool:
+        """Whether it pays to halve the last and costliest group, with so many runs left."""
+        costliest = groups[-1][1]
+        if runs <= 0 or self._cost(costliest, healthy) <= 10 * math.log10(1 + _NEGLIGIBLE):
+            return False
+        # A fault has to stand out from the groups that the runs will not get to the bottom of.
+        unreached = np.zeros_like(healthy)
+        for group, noise in reversed(groups):
+            if runs <= 0:
+                unreached = unreached + noise
+            runs -= 2 * (len(group).bit_length() - 1)
+        return not unreached.any() or self._cost(costliest, unreached) >= _FAULT_DB
 
     def _of_healthy_layers(
         self, measured: set[MatchedLayer], total: Array
@@ -197,9 +212,9 @@ class Ranking:
                 error = models.to_reference(layer.tensor, error, probe.run)
                 added[origin] = added[origin] + error if origin in added else error
         edits = {tensor: partial(_with_error, tensor, error) for tensor, error in added.items()}
-        runner = models.runners[0]
+        inputs = [before[tensor] for tensor in self._runner.plan.graph.inputs]
         try:
-            after = runner.run([before[t] for t in runner.plan.graph.inputs], edits, before)
+            after = self._runner.run(inputs, edits, before)
         except InspectorError:
             return np.full(len(self._targets), math.inf)
 
@@ -264,6 +279,11 @@ class Ranking:
             if count > 1 and count * small.sum() >= _FEWEST_SMALL_VALUES:
                 found.append(Target(tensor, axis, small))
         return found
+
+
+def _split(symptoms: list[Symptom], count: int) -> list[list[Symptom]]:
+    size = len(symptoms)
+    return [symptoms[at * size // count : (at + 1) * size // count] for at in range(count)]
 
 
 def _with_error(tensor: Tensor, error: Array, stored: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from inspector.analysis.comparing.encoding import encode, stored_alike
 from inspector.analysis.comparing.feeding import FedSample
 from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels
 from inspector.analysis.comparing.matching import Match
-from inspector.analysis.comparing.measures import Error, RangeUse, difference, in_floats
+from inspector.analysis.comparing.measures import Error, RangeUse, difference, finite, in_floats
 from inspector.analysis.comparing.outputs import OutputPair, steady_source
 from inspector.analysis.comparing.rows import Mismatch
 from inspector.data.labels import Labels, Votes, class_scores
@@ -145,16 +145,14 @@ class Totals:
     ) -> Iterator[Mismatch]:
         assert self._tolerance is not None
         for at in np.flatnonzero(noise):
-            stored, expected = (
-                run.candidate[tensor][at, ...],
-                encode(tensor, real[at, None])[0, ...],
-            )
-            differs = expected != stored
+            stored = run.candidate[tensor][at, ...]
+            expected = encode(tensor, real[at, None])[0, ...]
             if "float" in tensor.type_name or stored.dtype.kind == "c":
-                wide: Any = np.complex128 if stored.dtype.kind == "c" else np.float64
-                expected, stored = expected.astype(wide), stored.astype(wide)
-                allowed = self._tolerance * abs(expected[np.isfinite(expected)]).max(initial=0)
-                differs = ~np.isclose(stored, expected, rtol=0, atol=allowed, equal_nan=True)
+                expected, stored = in_floats(expected), in_floats(stored)
+                allowed = self._tolerance * float(abs(finite(expected)).max(initial=0))
+                differs = abs(difference(stored, expected)) > allowed
+            else:
+                differs = expected != stored
             if differs.any():
                 index = tuple(map(int, np.unravel_index(differs.argmax(), differs.shape)))
                 values = expected[index].item(), stored[index].item()

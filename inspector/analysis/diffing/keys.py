@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, Tensor
 
 
 def digest(array: Array) -> bytes:
@@ -30,6 +30,8 @@ def frozen(value: Any) -> Hashable:
             )
         case np.ndarray():
             return value.shape, value.dtype.name, digest(value)
+        case Tensor():
+            return frozen((value.shape, value.type_name, str(value.quantization), value.data))
         case Mapping():
             return frozenset((key, frozen(item)) for key, item in value.items())
         case list() | tuple():

@@ -87,7 +87,7 @@ class Evidence:
                 "A change to a model that carries state from frame to frame cannot be measured "
                 "on a stream. Compare on separate frames, without hop=."
             )
-        self.models = models = MatchedModels(pair.run(first))
+        self.models = models = MatchedModels(pair.run(first), sample=first)
         if not models.outputs:
             raise InputError(
                 f"No output of {self.candidate.name} matches one of {self.reference.name}, "

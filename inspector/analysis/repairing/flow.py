@@ -9,7 +9,7 @@ from inspector.ir import Model, Node, Tensor
 from inspector.ops.base.context import Arithmetic
 from inspector.ops.base.kinds import Kind
 from inspector.ops.base.op import Op
-from inspector.runtime.plan import Step, plan_for
+from inspector.runtime.plan import PlanStep, plan_for
 
 
 class Flow:
@@ -31,7 +31,7 @@ class Flow:
             if direct:
                 self.matches[value] = direct[-1]
 
-    def _add(self, step: Step) -> None:
+    def _add(self, step: PlanStep) -> None:
         node, source = step.node, step.node.input(0)
         if source is not None and source in self.value_of and _converts(step):
             self.value_of[node.outputs[0]] = self.value_of[source]
@@ -59,7 +59,7 @@ class Flow:
         return next((t for t in self.copies[value] if t.quantization or t.bits < 32), value)
 
 
-def _converts(step: Step) -> bool:
+def _converts(step: PlanStep) -> bool:
     if not isinstance(step.op, Op) or len(step.node.outputs) != 1:
         return False
     if step.op.kind == Kind.CAST:

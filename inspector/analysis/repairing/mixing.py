@@ -5,7 +5,7 @@ the range that calibration gave it, just as in a real build.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,8 +60,7 @@ def is_rounded(evidence: Evidence, value: Tensor, chosen: frozenset[Node]) -> bo
     return is_shared and not chosen.issuperset(flow.readers.get(value, ()))
 
 
-@dataclass(frozen=True)
-class _Convert(Op):
+class _Conversion(Op):
     """From one tensor's encoding and axis order to another's."""
 
     source: Tensor
@@ -158,7 +157,7 @@ class Mixture:
     def _convert(self, source: Tensor, target: Tensor, order: tuple[int, ...] | None) -> Tensor:
         name = self._evidence.quantizer.conversions[target.quantization is None]
         node = Node(0, 0, name, target.name, (), (), {})
-        self._append(node, [source], [target], _Convert(source, target, order))
+        self._append(node, [source], [target], _Conversion(source, target, order))
         return target
 
     def _converted(self, source: Tensor, like: Tensor, order: tuple[int, ...] | None) -> Tensor:

@@ -1,6 +1,5 @@
 """Makes each of the candidate's roundings alone in the reference, and looks at its outputs."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -9,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.analysis.comparing.encoding import encode
+from inspector.analysis.comparing.matched_models import keeping
 from inspector.analysis.comparing.measures import difference, finite, in_floats
 from inspector.analysis.comparing.outputs import steady_source
 from inspector.analysis.repairing.evidence import Evidence
@@ -46,7 +46,7 @@ def noises_of(evidence: Evidence) -> list[Noise]:
     exact = [models.runners[0].run(each) for each in inputs]
 
     def noise(rounding: _Rounding) -> Noise:
-        runner = copy.copy(models.runners[0])
+        runner = keeping(models.runners[0], rounding.watched)
         runner.settings = replace(runner.settings, replaced=rounding.constants)
         error, signal = np.zeros((2, len(rounding.watched)))
         try:

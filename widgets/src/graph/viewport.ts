@@ -18,13 +18,14 @@ const middleOf = ([x, y, width, height]: Box): Point => [x + width / 2, y + heig
 export class Viewport {
   transform = zoomIdentity;
   form = PLAIN;
+  /** Kept here, because asking the frame makes the browser lay the page out. */
+  size: Size = [0, 0];
   /** Told of every move and change of size. */
   readonly listeners = new Set<() => void>();
   private readonly behaviour = zoom<HTMLElement, unknown>();
   private readonly resizes = new ResizeObserver(() => this.resized());
   private readonly remembered = new Map<string, [Form, ZoomTransform]>();
   private shown?: { key: string; pictures: Pictures; anchor?: number };
-  private lastSize: Size = [0, 0];
   /** Until the user moves it, the view is framed again whenever its size changes. */
   private untouched = true;
 
@@ -61,10 +62,6 @@ export class Viewport {
 
   dispose = () => this.resizes.disconnect();
 
-  get size(): Size {
-    return [this.frame.clientWidth, this.frame.clientHeight];
-  }
-
   get layout(): Layout {
     return this.shown!.pictures.layout(this.form);
   }
@@ -74,7 +71,7 @@ export class Viewport {
     if (this.shown && !this.untouched)
       this.remembered.set(this.shown.key, [this.form, this.transform]);
     this.shown = { key, pictures };
-    this.lastSize = this.size;
+    this.size = [this.frame.clientWidth, this.frame.clientHeight];
     this.world.classList.remove("gi-gliding");
     const earlier = this.remembered.get(key);
     this.untouched = !earlier;
@@ -216,10 +213,10 @@ export class Viewport {
 
   /** The middle stays in the middle, and the selection in view. */
   private resized() {
-    const [width, height] = this.size;
-    const [oldWidth, oldHeight] = this.lastSize;
+    const [width, height] = [this.frame.clientWidth, this.frame.clientHeight];
+    const [oldWidth, oldHeight] = this.size;
     if (!this.shown || !width || (width === oldWidth && height === oldHeight)) return;
-    this.lastSize = this.size;
+    this.size = [width, height];
     const { pictures, anchor } = this.shown;
     // A click may have opened a panel, and the cards should not jump from under the pointer.
     if (this.untouched && (anchor === undefined || !oldWidth))

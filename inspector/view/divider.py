@@ -54,7 +54,7 @@ def _cards_in(members: list[Member]) -> list[Member]:
 
 
 def _node_count(cards: list[Member]) -> int:
-    return sum(len(nodes_of(card)) for card in cards)
+    return sum(map(len, map(nodes_of, cards)))
 
 
 def _ops(group: Group) -> tuple[str, ...]:

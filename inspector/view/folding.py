@@ -1,8 +1,10 @@
 """Which nodes get no card of their own, and how the edges run past them."""
 
 from collections.abc import Collection
+from typing import Any
 
 from inspector.analysis.patterns import Pattern, PatternKind
+from inspector.analysis.patterns.dataflow import by_index
 from inspector.analysis.patterns.linear import DYNAMIC_QUANTIZE
 from inspector.analysis.patterns.plumbing import Plumbing, is_float
 from inspector.ir import Graph, Node, Tensor
@@ -34,12 +36,12 @@ class Folding:
 
     def fold_into_users(self, graph: Graph, nodes: Collection[Node]) -> None:
         """Each goes with its first user, unless it has none or gives an output of the graph."""
-        outputs = set(graph.outputs)
-        for node in reversed(graph.nodes):
-            if node in nodes and node not in self.into and outputs.isdisjoint(node.outputs):
-                user = next((user for t in node.outputs for user in graph.consumers(t)), None)
-                if user is not None and user.index > node.index:
-                    self.into[node] = self.into.get(user, user)
+        outputs, into = set(graph.outputs), self.into
+        for node in filter(nodes.__contains__, reversed(graph.nodes)):
+            if node not in into and outputs.isdisjoint(node.outputs):
+                users = next(filter(None, map(graph.consumers, node.outputs)), ())
+                if users and users[0].index > node.index:
+                    into[node] = into.get(users[0], users[0])
 
     def fold_plumbing(
         self, plumbing: Plumbing, patterns: Collection[Pattern], decoders: Collection[Node]
@@ -47,17 +49,17 @@ class Folding:
         graph = plumbing.graph
         conversions = self._fold_conversions(plumbing, patterns, decoders)
         sizes = plumbing.sizes - _leading_to_outputs(plumbing)
-        for node in reversed(graph.nodes):  # Exporters make some tensors just to read their shape.
-            if plumbing.kinds[node] in _KEEP_SHAPES_KNOWN and node not in self.into:
-                users = graph.consumers(node.outputs[0])
-                if users and sizes.issuperset(users) and node.outputs[0] not in graph.outputs:
-                    sizes.add(node)
-        settings = {node for node in graph.nodes if node in decoders} | sizes
-        for node in graph.nodes:
-            if node in plumbing.constants and _only_restates(plumbing, node):
-                makers = (graph.producer(t) for t in node.inputs if t)
-                if all(maker is None or maker in settings for maker in makers):
-                    settings.add(node)
+        # Exporters make some tensors just to read their shape.
+        for node in sorted(plumbing.of_kind(*_KEEP_SHAPES_KNOWN), key=by_index, reverse=True):
+            users = graph.consumers(node.outputs[0])
+            is_unseen = node not in self.into and users and sizes.issuperset(users)
+            if is_unseen and node.outputs[0] not in graph.outputs:
+                sizes.add(node)
+        settings: set[Any] = {None, *decoders, *sizes}
+        for node in sorted(plumbing.constants - settings, key=by_index):
+            makers = map(graph.producer, filter(None, node.inputs))
+            if settings.issuperset(makers) and _only_restates(plumbing, node):
+                settings.add(node)
         self.fold_into_users(graph, settings | conversions)
         self.shape_arithmetic |= sizes & self.into.keys()
 
@@ -68,12 +70,14 @@ class Folding:
         graph, of_inputs = plumbing.graph, set()
         is_crowded = bool(patterns) and len(graph.nodes) > _FEW_NODES
         linear = {node for p in patterns if p.kind is PatternKind.LINEAR for node in p.nodes}
-        for node in graph.nodes:
+        for node in sorted(
+            [*plumbing.conversions, *plumbing.of_kind(DYNAMIC_QUANTIZE)], key=by_index
+        ):
             if not (x := node.input(0)) or not _is_on_edge(plumbing, node, is_crowded, linear):
                 continue
             origin = self.origin(x)
             if maker := graph.producer(origin):
-                if maker.index >= node.index or maker in decoders or plumbing.is_setting(origin):
+                if maker.index >= node.index or maker in decoders or origin in plumbing.settings:
                     continue
                 self.into[node] = maker
             elif _ends_in_a_card(plumbing, node):

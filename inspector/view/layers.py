@@ -29,7 +29,7 @@ _MOST_AROUND_ATTENTION = 32
 @once_per_model
 def layers_of(model: Model) -> Outline:
     """It is the file's own outline where there is nothing to fold or to group."""
-    raw, folding, roots, is_grouped = outline_of(model), Folding(), [], False
+    raw, folding, drawn = outline_of(model), Folding(), []
     patterns: dict[int, list[Pattern]] = {}
     for pattern in patterns_of(model):
         patterns.setdefault(pattern.nodes[0].graph, []).append(pattern)
@@ -37,15 +37,15 @@ def layers_of(model: Model) -> Outline:
         plumbing, own = plumbing_of(model, graph.index), patterns.get(graph.index, [])
         folding.fold_plumbing(plumbing, own, weights_of(model).decoders)
         nodes = [node for node in graph.nodes if node not in folding.into]
-        wiring = Wiring(graph, folding, _replaced([*nodes], _layers(own, folding)))
-        for find in _side_group, _self_attentions:
+        wiring = Wiring(folding, _replaced([*nodes], _layers(own, folding)))
+        for find in (_side_group, _self_attentions) if own else ():
             if groups := list(find(wiring, plumbing)):
-                wiring = Wiring(graph, folding, _replaced(wiring.cards, groups))
-        cards = with_runs(model, wiring)
-        is_grouped |= len(cards) < len(nodes)
-        roots.append(root_group(model, graph, nodes, cards))
+                wiring = Wiring(folding, _replaced(wiring.cards, groups))
+        drawn.append((graph, nodes, with_runs(model, wiring)))
+    is_grouped = any(len(cards) < len(nodes) for _, nodes, cards in drawn)
     if not is_grouped and folding.into.keys() == raw.folded.keys():
         return raw
+    roots = [root_group(model, *each) for each in drawn]
     outline = Outline(model, roots, folding, len(raw.groups))
     for group in outline.groups:
         if group.role is Role.SCOPE:  # Here ×2 says that two are drawn as one.
@@ -100,7 +100,7 @@ def _side_group(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
         for card in wiring.cards
         if (pattern := _pattern(card))
         for role, tensor in pattern.inputs.items()
-        if role in _SIDE_INPUTS and (source := wiring.maker(tensor))
+        if role in _SIDE_INPUTS and (source := wiring.makers.get(tensor))
     }
     if not uses:
         return

@@ -1,6 +1,6 @@
 """The tree of groups that a model is drawn as."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from inspector.analysis.calls import graph_label
@@ -48,13 +48,15 @@ class Outline:
         What several scopes share, such as a constant or a mask, may be drawn with another.
         """
         named = [group for group in self.groups if group.scope and group.role is not Role.RUN]
+        aside = {node for group in self.groups if group.role is Role.SIDE for node in group.nodes}
         for graph in {group.graph for group in named}:
             scopes = scopes_of(model, graph)
-            own = (n for n in scopes if n not in self.folded and self.home[n].role is not Role.SIDE)
-            every, drawn = _by_scope(scopes.values()), _by_scope(scopes[node] for node in own)
+            own = [n for n in scopes if n not in self.folded and n not in aside]
+            depths = {len(group.scope) for group in named}
+            every = _by_scope(scopes.values(), depths)
+            drawn = _by_scope(map(scopes.__getitem__, own), depths)
             for group in (group for group in named if group.graph == graph):
-                inside = sum(self.home[node].role is not Role.SIDE for node in group.nodes)
-                if drawn[group.scope] == inside:
+                if drawn[group.scope] == len(set(group.nodes) - aside):
                     group.size = every[group.scope]
         for run in (group for group in self.groups if group.role is Role.RUN):
             run.size = sum(block.size for block in run.members if isinstance(block, Group))
@@ -70,12 +72,13 @@ class Outline:
         return list(reversed(trail))
 
 
-def _by_scope(paths: Iterable[list[str]]) -> Counter[tuple[str, ...]]:
-    """How many of the paths lie within each scope."""
-    counts = Counter[tuple[str, ...]]()
+def _by_scope(paths: Iterable[list[str]], depths: set[int]) -> defaultdict[tuple[str, ...], int]:
+    """How many of the paths lie within each scope of these depths."""
+    counts = defaultdict[tuple[str, ...], int](int)
     for path, count in Counter(map(tuple, paths)).items():
-        for depth in range(1, len(path) + 1):
-            counts[path[:depth]] += count
+        for depth in depths:
+            if depth <= len(path):
+                counts[path[:depth]] += count
     return counts
 
 

@@ -28,28 +28,29 @@ def with_runs(model: Model, wiring: Wiring) -> list[Member]:
     numbers: dict[Hashable, int] = {}
     looks = np.array([numbers.setdefault(_look(card), len(numbers)) for card in cards])
     position = {card: at for at, card in enumerate(cards)}
-    crossings = _crossings(wiring, position)
+    repetitions = sorted(_repetitions(looks), key=lambda r: (r[0] - r[1], r[2]))
+    crossings = _crossings(wiring, position) if repetitions else []
     taken, runs = bytearray(len(cards)), dict[Member, Group]()
-    for first, end, period in sorted(_repetitions(looks), key=lambda r: (r[0] - r[1], r[2])):
+    for first, end, period in repetitions:
         count, spare = divmod(end - first, period)
         # A block may start at any card of the cycle. The right one has the fewest edges into it.
         start = min(range(first + spare, first - 1, -1), key=lambda at: crossings[at + period])
         stop = start + count * period
         if any(taken[start:stop]):
             continue
-        blocks = [cards[at : at + period] for at in range(start, stop, period)]
         if period < _SMALLEST_BLOCK or count > _MOST_BLOCKS:
             taken[start:stop] = b"\1" * (stop - start)  # No multiple of it is a block either.
-        elif _is_worth_closing(blocks, len(cards)):
+        elif _is_worth_closing(cards[start : start + period], len(cards)):
+            blocks = [cards[at : at + period] for at in range(start, stop, period)]
             for alike in _wired_alike(wiring, blocks):
                 run = _run(model, alike)
                 for card in chain.from_iterable(alike):
                     runs[card], taken[position[card]] = run, 1
+    if not runs:
+        return wiring.cards
     edges_in: dict[Member, int] = {}
     for card, count in zip(cards, crossings, strict=False):
         edges_in.setdefault(runs.get(card, card), count)
-    if not runs:
-        return wiring.cards
     closed = _with_neighbours_closed(model, list(edges_in), list(edges_in.values()))
     return sorted([*closed, *(c for c in wiring.cards if c not in position)], key=first_index)
 
@@ -76,17 +77,20 @@ def _in_running_order(wiring: Wiring) -> list[Member]:
     depth: dict[Member, int] = {}
     for card in sorted(wiring.cards, key=lambda card: nodes_of(card)[-1].index):
         if not has_role(card, Role.SIDE):
-            depth[card] = 1 + max((depth.get(each, 0) for each in wiring.sources[card]), default=0)
+            deepest = 0
+            for source in wiring.sources[card]:
+                deepest = max(deepest, depth.get(source, 0))
+            depth[card] = deepest + 1
     order: dict[Member, None] = {}
-    entered: set[Member] = set()
+    unseen = set(depth)
     stack = sorted((card for card in depth if not wiring.targets[card]), key=depth.__getitem__)
     while stack:
-        if stack[-1] in entered:
-            order.setdefault(stack.pop())
+        if (card := stack[-1]) in unseen:
+            unseen.remove(card)
+            sources = filter(unseen.__contains__, reversed(wiring.sources[card]))
+            stack += sorted(sources, key=depth.__getitem__)
         else:
-            entered.add(card := stack[-1])
-            sources = (each for each in wiring.sources[card][::-1] if each in depth)
-            stack += sorted((s for s in sources if s not in entered), key=depth.__getitem__)
+            order.setdefault(stack.pop())
     return list(order)
 
 
@@ -117,13 +121,16 @@ def _crossings(wiring: Wiring, position: dict[Member, int]) -> list[int]:
     """How many cards before each place feed a card from there on."""
     changes = [0] * (len(position) + 2)
     for card, at in position.items():
+        last = at
+        for target in wiring.targets[card]:
+            last = max(last, position.get(target, at))
         changes[at + 1] += 1
-        changes[max([at, *(position.get(each, at) for each in wiring.targets[card])]) + 1] -= 1
+        changes[last + 1] -= 1
     return list(accumulate(changes))
 
 
-def _is_worth_closing(blocks: list[list[Member]], cards: int) -> bool:
-    return cards > _FEW_CARDS or any(has_role(card, Role.LAYER) for card in blocks[0])
+def _is_worth_closing(block: list[Member], cards: int) -> bool:
+    return cards > _FEW_CARDS or any(has_role(card, Role.LAYER) for card in block)
 
 
 def _wired_alike(wiring: Wiring, blocks: list[list[Member]]) -> list[list[list[Member]]]:

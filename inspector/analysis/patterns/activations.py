@@ -32,9 +32,7 @@ _MOST_STEPS_AFTER = 4
 def activations(flow: Dataflow) -> Iterator[Match]:
     curves = [(node, _BY_CURVE[flow.kinds[node]]) for node in flow.of_kind(*_BY_CURVE)]
     curves += [(n, _HARD) for n in flow.of_kind(Kind.ADD) if flow.plumbing.ops[n].fused_clamp()]
-    for curve, formula in curves:
-        if match := _around(flow, curve, formula):
-            yield match
+    return filter(None, (_around(flow, curve, formula) for curve, formula in curves))
 
 
 def _around(flow: Dataflow, curve: Node, formula: Formula) -> Match | None:
@@ -44,7 +42,8 @@ def _around(flow: Dataflow, curve: Node, formula: Formula) -> Match | None:
         user = flow.only_user(last.outputs[0])
         if user is None or flow.kinds[user] not in ARITHMETIC:
             return None
-        last, is_gated = user, is_gated or len(flow.varying(user)) == 2
+        last, is_product = user, flow.kinds[user] in (Kind.MULTIPLY, Kind.DIVIDE)
+        is_gated |= is_product and len(flow.varying(user)) == 2
         for x, nodes in _functions_of_one_tensor(flow, last, curve) if is_gated else ():
             if _agrees(flow, x, nodes, expected):
                 return Match(kind, nodes, {"input": x}, last.outputs[0], dict(arguments))

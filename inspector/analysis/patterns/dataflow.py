@@ -7,6 +7,7 @@ those in its own way. So they are read off what the op does to a small sample.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,12 @@ from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.context import as_tuple
 from inspector.ops.base.kinds import Kind
+from inspector.ops.base.op import Operand
 
 ARITHMETIC = {Kind.ADD, Kind.SUBTRACT, Kind.MULTIPLY, Kind.DIVIDE, "negative"}
 POWERS = {Kind.POWER, "square", "square root", "inverse square root", "reciprocal"}
+
+by_index = attrgetter("index")
 
 _SAMPLE = np.array([0.0, 1.0, -1e3, 1e3])
 _BASES = np.array([2.0, 1e3])
@@ -49,27 +53,18 @@ class Match:
 class Dataflow:
     def __init__(self, plumbing: Plumbing) -> None:
         self.plumbing, self.graph, self.kinds = plumbing, plumbing.graph, plumbing.kinds
-        self.outputs = set(self.graph.outputs)
-        self._by_kind: dict[str, list[Node]] = {}
+        self.outputs, self.constants = set(self.graph.outputs), plumbing.constant_tensors
         self._origins: dict[Tensor, Tensor] = {}
-        self._users: dict[Tensor, list[Node]] = {}
-        self._exposed = set(self.outputs)
+        self._copies: dict[Tensor, list[Tensor]] = {}
+        self._skipped = plumbing.constants | plumbing.sizes
+        self._settings = plumbing.settings
         self._is_plain: dict[int, bool] = {}
-        for node in self.graph.nodes:
-            self._link(node)
-
-    def _link(self, node: Node) -> None:
-        plumbing = self.plumbing
-        if node in plumbing.constants or node in plumbing.sizes:
-            return
-        if node in plumbing.conversions and (x := node.inputs[0]) and not self._rectifies(node, x):
-            origin = self._origins[node.outputs[0]] = self.origin(x)
-            if node.outputs[0] in self.outputs:
-                self._exposed.add(origin)
-        elif node.outputs:  # A node without results only asserts something.
-            self._by_kind.setdefault(self.kinds[node], []).append(node)
-            for tensor in dict.fromkeys(self.origin(t) for t in node.inputs if t):
-                self._users.setdefault(tensor, []).append(node)
+        for node in sorted(plumbing.conversions, key=by_index):
+            if (x := node.inputs[0]) and not self._rectifies(node, x):
+                origin = self._origins[node.outputs[0]] = self.origin(x)
+                self._copies.setdefault(origin, []).append(node.outputs[0])
+                self._skipped.add(node)
+        self._exposed = set(map(self.origin, self.outputs))
 
     def _rectifies(self, node: Node, x: Tensor) -> bool:
         """Quantizers drop a ReLU after a product, and let a range that starts at 0 do its work."""
@@ -80,7 +75,7 @@ class Dataflow:
         return dtype.kind in "iu" and bool(np.all(value == np.iinfo(dtype).min))
 
     def of_kind(self, *kinds: str) -> list[Node]:
-        return [node for kind in kinds for node in self._by_kind.get(kind, ())]
+        return [node for node in self.plumbing.of_kind(*kinds) if node not in self._skipped]
 
     def origin(self, tensor: Tensor) -> Tensor:
         """The tensor that this one is a converted copy of, or else itself."""
@@ -94,7 +89,12 @@ class Dataflow:
 
     def users(self, tensor: Tensor) -> Sequence[Node]:
         """The nodes that read its values, through any conversions."""
-        return self._users.get(self.origin(tensor), ())
+        origin = self.origin(tensor)
+        users: Iterable[Node] = self.graph.consumers(origin)
+        if copies := self._copies.get(origin):
+            users = sorted(set(users).union(*map(self.graph.consumers, copies)), key=by_index)
+        # A node without results only asserts something.
+        return [user for user in users if user.outputs and user not in self._skipped]
 
     def only_user(self, tensor: Tensor) -> Node | None:
         users = self.users(tensor)
@@ -102,7 +102,7 @@ class Dataflow:
 
     def varying(self, node: Node) -> list[Tensor]:
         """The origins of the operands that are no settings."""
-        return [self.origin(t) for t in node.inputs if t and not self.plumbing.is_setting(t)]
+        return [self._origins.get(t, t) for t in node.inputs if t and t not in self._settings]
 
     def as_read(self, tensor: Tensor, nodes: Iterable[Node]) -> Tensor:
         """The copy of a tensor that the first of `nodes` to use it reads."""
@@ -188,25 +188,28 @@ class Dataflow:
         pair, operand = self.binary(node, kind), self.origin(operand)
         return pair[pair[0] is operand] if pair and operand in pair else None
 
-    def shape_after(self, node: Node, shape: Sequence[int]) -> tuple[int, ...] | None:
-        """The shape that the node would give for a first operand of this shape."""
-        x, *rest = [t and self.plumbing.operand(t) for t in node.inputs] or [None]
+    def _shape_after(self, node: Node) -> tuple[int, ...] | None:
+        """The shape that the node would give if axis i of its first operand had the size i + 2."""
+        x = node.input(0)
+        if x is None or not x.shape:
+            return None
+        first = Operand(tuple(range(2, 2 + len(x.shape))), x.dtype, None)
+        rest = [t and self.plumbing.operand(t) for t in node.inputs[1:]]
         try:
             with self.plumbing.blaming(node):
-                shapes = x and self.plumbing.ops[node].shapes(x._replace(shape=tuple(shape)), *rest)
+                shapes = self.plumbing.ops[node].shapes(first, *rest)
         except NO_ANSWER:
             return None
         return shapes[0] if shapes else None
 
     def reduced_axes(self, node: Node) -> tuple[int, ...] | None:
-        x = node.input(0)
-        distinct = range(2, 2 + len(x.shape)) if x and x.has_rank else ()
-        left = self.shape_after(node, distinct) if distinct else None
-        return None if left is None else tuple(a for a, n in enumerate(distinct) if n not in left)
+        x, left = node.input(0), self._shape_after(node)
+        if x is None or left is None:
+            return None
+        return tuple(axis for axis in range(len(x.shape)) if axis + 2 not in left)
 
     def axis_order(self, transpose: Node) -> tuple[int, ...] | None:
-        x = transpose.input(0)
-        moved = self.shape_after(transpose, range(2, 2 + len(x.shape))) if x else None
+        moved = self._shape_after(transpose)
         return moved and tuple(size - 2 for size in moved)
 
 

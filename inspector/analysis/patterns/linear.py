@@ -26,7 +26,7 @@ def _product(flow: Dataflow, node: Node) -> Match | None:
     if slots is None or op.fused_clamp():
         return None
     x, weights, result = node.input(slots.input), node.input(slots.weights), node.outputs[0]
-    if not (x and weights and flow.plumbing.is_constant(weights) and len(weights.shape) == 2):
+    if not (x and weights and weights in flow.constants and len(weights.shape) == 2):
         return None
     axis = slots.channel_axis(2)
     sizes = {"in_features": weights.shape[1 - axis], "out_features": weights.shape[axis]}
@@ -78,7 +78,7 @@ def _add_rescaling(flow: Dataflow, match: Match) -> bool:
 def _is_per_feature(flow: Dataflow, tensor: Tensor, match: Match, or_single: bool = False) -> bool:
     count = match.arguments["out_features"]
     fits = tensor.size == count and tensor.shape[-1:] in ((count,), ())
-    return flow.plumbing.is_constant(tensor) and (fits or (or_single and tensor.size == 1))
+    return tensor in flow.constants and (fits or (or_single and tensor.size == 1))
 
 
 def _add_bias(flow: Dataflow, match: Match) -> None:

@@ -47,8 +47,8 @@ def _mean(flow: Dataflow, tensor: Tensor) -> _Mean | None:
                 return None
             count = math.prod(max(tensor.shape[axis], 0) for axis in axes) if kind == _SUM else 1
             return _Mean(tensor, axes, nodes) if abs(factor * count - 1) < 1e-6 else None
-        if kind != Kind.RESHAPE:
-            factor *= flow.factor(node) or math.nan
+        if kind != Kind.RESHAPE and not (factor := factor * (flow.factor(node) or 0)):
+            break
     return None
 
 
@@ -84,10 +84,9 @@ def _variance(flow: Dataflow, root: Node) -> tuple[_Mean, float] | None:
 
 
 def _standardization(flow: Dataflow, root: Node) -> Match | None:
-    power = flow.exponent(root)
-    found = _variance(flow, root) if power in (0.5, -0.5) else None
+    found = _variance(flow, root) if len(set(flow.varying(root))) == 1 else None
     square = found and flow.producer(found[0].of)
-    if not (found and square and power):
+    if not (found and square and (power := flow.exponent(root)) and abs(power) == 0.5):
         return None
     variance, epsilon = found
     nodes = [*variance.nodes, square]
@@ -149,7 +148,7 @@ def _add_folded_mean(flow: Dataflow, match: Match, mean: Tensor) -> bool:
         return False
     if flow.factor(subtract) != -1:
         pair = flow.binary(subtract, Kind.SUBTRACT)
-        if not pair or not flow.plumbing.is_constant(pair[0]):
+        if not pair or pair[0] not in flow.constants:
             return False
         match.weights["shift"] = pair[0]
     match.nodes += [*scaled.values(), subtract]
@@ -171,7 +170,7 @@ def _add_parameter(flow: Dataflow, match: Match, role: str, kind: str, axes: Axe
     """Takes in a gain or a shift that runs along `axes`. False if it runs along others."""
     user = flow.only_user(match.output)
     parameter = flow.other(user, kind, match.output)
-    if role in match.weights or not (user and parameter and flow.plumbing.is_constant(parameter)):
+    if role in match.weights or not (user and parameter and parameter in flow.constants):
         return True
     if axes is not None:
         along = _varies_along(parameter, len(match.output.shape))

@@ -1,6 +1,9 @@
 """The nodes that are no part of a model's mathematics: constants, sizes and conversions."""
 
+import math
+from collections import defaultdict
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -33,22 +36,27 @@ def dims_of(tensor: Tensor) -> tuple[Any, ...]:
     )
 
 
+@lru_cache(maxsize=1024)
 def _product(text: Any) -> Any:
     factors = str(text).split(" * ")
     if any(" " in factor for factor in factors):
         return named(text)
-    return np.prod([int(each) if each.isdigit() else named(each) for each in factors], dtype=object)
+    return math.prod(int(each) if each.isdigit() else named(each) for each in factors)
 
 
 def is_float(tensor: Tensor) -> bool:
     return "float" in tensor.type_name
 
 
+def _is_few(tensor: Tensor) -> bool:
+    return (size := tensor.size) is not None and size <= _MOST_SIZES
+
+
 class Plumbing:
     def __init__(self, model: Model, graph: Graph) -> None:
         dialect = dialect_of(model)
         self.graph, self._arithmetic = graph, dialect.arithmetic or Arithmetic.LITERT
-        self.blaming = dialect.blaming
+        self.blaming, self._inputs = dialect.blaming, set(graph.inputs)
         self.ops: dict[Node, Op] = {}
         self.kinds: dict[Node | None, str] = {None: ""}
         """Empty for a node that cannot be bound."""
@@ -58,39 +66,43 @@ class Plumbing:
         """Shape arithmetic: the nodes that work out a few numbers from shapes alone."""
         self.conversions: set[Node] = set()
         """The nodes that pass on their first operand's real numbers, though perhaps rounded."""
+        self.constant_tensors: set[Tensor | None] = {t for t in graph.tensors if t.is_constant}
+        """With the results of `constants`, and None for an omitted operand."""
+        self.constant_tensors.add(None)
+        self.settings = set(self.constant_tensors)
+        """The tensors that are known once the inputs' shapes are."""
+        self._by_kind: defaultdict[str, list[Node]] = defaultdict(list)
         self._values: dict[Tensor, Array | None] = {}
         for node in graph.nodes:
             op = dialect.try_bind(node) if node.outputs else None
-            self.kinds[node] = op.kind if op else ""
+            self.kinds[node] = kind = op.kind if op else ""
             if op:
                 self.ops[node] = op
+                self._by_kind[kind].append(node)
                 self._classify(node, op)
-        self.conversions.update([node for node in self.ops if self._converts(node)])
+        self.conversions.update(filter(self._converts, self.of_kind(*_CONVERTING)))
+
+    def of_kind(self, *kinds: str) -> list[Node]:
+        return [node for kind in kinds for node in self._by_kind[kind]]
 
     def _classify(self, node: Node, op: Op) -> None:
-        traits = op.traits
-        if node.subgraphs or Trait.USES_CONTEXT in traits:
-            return
-        varying = [t for t in node.inputs if t and not self.is_constant(t)]
-        if not varying:
-            if node.outputs[0] not in self.graph.inputs:  # A source node passes on what it is fed.
-                self.constants.add(node)
-        elif all(self.graph.producer(t) in self.sizes for t in varying):
-            if all(t.size is not None and t.size <= _MOST_SIZES for t in node.outputs):
-                self.sizes.add(node)
-        elif Trait.READS_ONLY_SHAPES in traits and len(node.outputs[0].shape) <= 1:
-            self.sizes.add(node)
-
-    def is_constant(self, tensor: Tensor) -> bool:
-        return tensor.is_constant or self.graph.producer(tensor) in self.constants
-
-    def is_setting(self, tensor: Tensor) -> bool:
-        """Whether it is known once the inputs' shapes are."""
-        return self.is_constant(tensor) or self.graph.producer(tensor) in self.sizes
+        if self.constant_tensors.issuperset(node.inputs):
+            # A source node passes on what it is fed.
+            fits, sort = node.outputs[0] not in self._inputs, self.constants
+        elif self.settings.issuperset(node.inputs):
+            fits, sort = all(map(_is_few, node.outputs)), self.sizes
+        else:
+            fits = len(node.outputs[0].shape) <= 1 and Trait.READS_ONLY_SHAPES in op.traits
+            sort = self.sizes
+        if fits and not node.subgraphs and Trait.USES_CONTEXT not in op.traits:
+            sort.add(node)
+            self.settings.update(node.outputs)
+            if sort is self.constants:
+                self.constant_tensors.update(node.outputs)
 
     def _converts(self, node: Node) -> bool:
-        kind = self.kinds[node]
-        if kind not in _CONVERTING or (x := node.input(0)) is None or self.is_setting(x):
+        kind, x = self.kinds[node], node.input(0)
+        if x is None or x in self.settings:
             return False
         result = node.outputs[0]
         if kind == Kind.CAST:
@@ -118,13 +130,12 @@ class Plumbing:
         """The stored elements of a small setting. Those of a shape may be formulas."""
         if tensor not in self._values:
             self._values[tensor] = None
-            with suppress(*NO_ANSWER):
-                self._evaluate(tensor, depth)
+            if tensor in self.settings and tensor.size is not None and is_small(tensor.shape):
+                with suppress(*NO_ANSWER):
+                    self._evaluate(tensor, depth)
         return self._values[tensor]
 
     def _evaluate(self, tensor: Tensor, depth: int) -> None:
-        if tensor.size is None or not is_small(tensor.shape) or not self.is_setting(tensor):
-            return
         node = self.graph.producer(tensor)
         if tensor.is_constant:
             self._values[tensor] = tensor.data

@@ -52,7 +52,7 @@ def _averages(flow: Dataflow, pool: Node, x: Tensor, spatial: tuple[int, ...]) -
 
 def _from_pool(flow: Dataflow, pool: Node, activations: Mapping[Tensor, Match]) -> Match | None:
     x = next(iter(flow.varying(pool)), None)
-    if x is None or len(flow.users(x)) < 2 or (axis := _channel_axis(flow, pool, x)) is None:
+    if x is None or len(flow.users(x)) < 2:
         return None
     nodes, tensor = [pool], pool.outputs[0]
     layers: list[Node] = []
@@ -71,8 +71,10 @@ def _from_pool(flow: Dataflow, pool: Node, activations: Mapping[Tensor, Match]) 
         tensor = user.outputs[0]
     else:
         return None
+    if len(layers) != 2 or (axis := _channel_axis(flow, pool, x)) is None:
+        return None
     channels = [x.shape[axis] if each == axis else 1 for each in range(1, len(x.shape))]
-    if len(layers) != 2 or list(tensor.shape[1:]) != channels or not _is_gate(flow, gate):
+    if list(tensor.shape[1:]) != channels or not _is_gate(flow, gate):
         return None
     squeezed = math.prod(layers[0].outputs[0].shape[1:])
     form = "sigmoid" if Kind.SIGMOID in map(flow.kinds.get, gate) else "hard sigmoid"

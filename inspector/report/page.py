@@ -23,7 +23,7 @@ from inspector.report.highlights import highlights_of
 from inspector.report.payload import EXPLAINED, Payload, can_switch
 from inspector.version import __version__
 from inspector.view.layers import outlines_of
-from inspector.view.packs import entries_for, entries_of, pack, pack_replies
+from inspector.view.packs import encode, entries_for, entries_of, pack_replies
 from inspector.view.replies import Query, Reply, overview_of, scene_query
 from inspector.view.svg import preview
 from inspector.view.view import View
@@ -79,9 +79,10 @@ def render_report(
     return _template().render(context, packs=packs, contents=contents, hash=digest.result())
 
 
-def _first_pack(view: View, scene: Query) -> bytes:
+def _first_pack(view: View, scene: Query) -> str:
     overview = replace(overview_of(view), has_layers=can_switch(view.drawn))
-    return pack(entries_of([(["overview"], Reply(overview))]) | entries_for(view, [scene]))
+    entries = entries_of([(["overview"], Reply(overview))]) | entries_for(view, [scene])
+    return encode(entries).decode()
 
 
 def _arithmetic(view: View) -> str:

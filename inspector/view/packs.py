@@ -13,15 +13,15 @@ Entries = dict[str, msgspec.Raw]
 
 
 # The standard library's encoder would take a tenth of a report's time. Bytes become Base64.
-_encode = msgspec.json.Encoder(enc_hook=plain_scalar).encode
+encode = msgspec.json.Encoder(enc_hook=plain_scalar).encode
 
 
 def query_key(query: Query) -> str:
-    return _encode(query).decode()
+    return encode(query).decode()
 
 
 def entries_of(answered: Iterable[tuple[Query, Reply]]) -> Entries:
-    return {query_key(query): msgspec.Raw(_encode(answer)) for query, answer in answered}
+    return {query_key(query): msgspec.Raw(encode(answer)) for query, answer in answered}
 
 
 def entries_for(view: View, queries: Iterable[Query]) -> Entries:
@@ -29,7 +29,7 @@ def entries_for(view: View, queries: Iterable[Query]) -> Entries:
 
 
 def pack(entries: Mapping[str, object]) -> bytes:
-    return zlib.compress(_encode(entries), 2)
+    return zlib.compress(encode(entries), 2)
 
 
 def pack_replies(view: View, *queries: Query) -> bytes:

@@ -16,8 +16,8 @@ from tests.support.tflite_builder import Graph, Op, T, build
 def replies_in(path):
     packs = dict(re.findall(r'id="pack-(\w+)">([^<]*)<', path.read_text()))
     del packs["directory"]
-    inflated = (json.loads(zlib.decompress(base64.b64decode(text))) for text in packs.values())
-    return {tuple(json.loads(key)): reply for pack in inflated for key, reply in pack.items()}
+    texts = [packs.pop("first"), *(zlib.decompress(base64.b64decode(t)) for t in packs.values())]
+    return {tuple(json.loads(key)): v for text in texts for key, v in json.loads(text).items()}
 
 
 def command(*arguments):

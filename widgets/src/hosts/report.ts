@@ -3,18 +3,19 @@
 import { mount } from "../mount";
 import type { Host, Query, Settings } from "../protocol";
 import { PageAddress } from "./address";
-import { fromBase64, inflate, lookUp } from "./packs";
+import { fromBase64, inflate, lookUp, type Pack } from "./packs";
 
 const element = document.getElementById("explorer")!;
 const settings: Settings = JSON.parse(element.dataset.settings!);
 const listeners = new Set<(stale: boolean) => void>();
 const packs = new Map<string, Promise<unknown>>();
-// Only the first pack comes before this script, so that the picture need not wait for the rest.
+const text = (name: string) => document.getElementById(`pack-${name}`)!.textContent!;
+// Only the first pack comes before this script, and as plain JSON, so the picture waits for nothing.
+const first: Pack = JSON.parse(text("first"));
 const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
 function pack<T>(name: string): Promise<T> {
-  const text = () => document.getElementById(`pack-${name}`)!.textContent!;
-  if (!packs.has(name)) packs.set(name, inflate(fromBase64(text())));
+  if (!packs.has(name)) packs.set(name, inflate(fromBase64(text(name))));
   return packs.get(name) as Promise<T>;
 }
 
@@ -34,7 +35,7 @@ function change<K extends keyof Settings>(name: K, value: Settings[K]) {
 const host: Host = {
   live: false,
   async ask(query) {
-    const early = lookUp(await pack("first"), query);
+    const early = lookUp(first, query);
     if (early) return early;
     await parsed;
     const name = (await pack<Record<string, string>>("directory"))[JSON.stringify(query)];

@@ -1,7 +1,7 @@
 """Pictures and data for scripts, of a whole graph or a part."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -14,6 +14,8 @@ from inspector.ir.node_index import as_refs
 from inspector.summary import ModelSummary
 from inspector.summary.training import training_fields
 from inspector.view.cards import summary_of
+from inspector.view.groups import Group, Member, Role, first_index
+from inspector.view.layers import layers_of
 from inspector.view.outline import outline_of
 from inspector.view.pictures import Png, Svg
 from inspector.view.protocol import Layout
@@ -28,6 +30,7 @@ Part = Iterable[NodeRef] | str | None
 Aspect = float | str | None
 """A picture's width over its height, as a number or as in `16:9`."""
 _WIDEST = 20
+_CLOSED = Role.LAYER, Role.SIDE, Role.RUN
 
 
 def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[Node]]:
@@ -54,12 +57,34 @@ def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[No
     return graphs.pop(), sorted(chosen, key=lambda node: node.index)
 
 
-def part_scene(model: Model, part: Part, graph: int | str, constants: bool) -> Scene:
+def part_scene(
+    model: Model, part: Part, graph: int | str, constants: bool, raw: bool = False
+) -> Scene:
     model = as_computed(model)
     index, nodes = part_nodes(model, part, graph)
-    folded = outline_of(model).folded
-    scene = Scene(model, index, [node for node in nodes if node not in folded] or nodes)
+    outline = (outline_of if raw else layers_of)(model)
+    root = outline.groups[index]
+    cards = root.members
+    # A picture cannot be opened, and a card such as `nodes 0–99` says nothing by itself.
+    is_only_cut = all(card.role is Role.STRETCH for card in cards if isinstance(card, Group))
+    if raw or part is not None or is_only_cut:
+        cards = sorted(_cards_of(set(nodes), root), key=first_index)
+    if part is not None and len(cards) == 1 and isinstance(only := cards[0], Group):
+        cards = only.members if only.role is not Role.RUN else cards
+    scene = Scene(model, index, cards, outline) if cards else Scene(model, index, nodes)
     return scene.with_constants() if constants else scene
+
+
+def _cards_of(nodes: set[Node], group: Group) -> Iterator[Member]:
+    """The layers and runs that lie wholly among the nodes, and the other nodes that are drawn."""
+    for member in group.members:
+        if isinstance(member, Node):
+            if member in nodes:
+                yield member
+        elif member.role in _CLOSED and nodes.issuperset(member.nodes):
+            yield member
+        else:
+            yield from _cards_of(nodes, member)
 
 
 def _ratio(aspect: float | str) -> float:
@@ -82,19 +107,33 @@ def _laid_out(scene: Scene, direction: str, aspect: Aspect) -> tuple[Scene, Layo
 
 
 def svg_of(
-    model: Model, part: Part, graph: int | str, direction: str, constants: bool, aspect: Aspect
+    model: Model,
+    part: Part,
+    graph: int | str,
+    direction: str,
+    constants: bool,
+    aspect: Aspect,
+    raw: bool = False,
 ) -> Svg:
-    picture = Svg(to_svg(*_laid_out(part_scene(model, part, graph, constants), direction, aspect)))
+    scene = part_scene(model, part, graph, constants, raw)
+    picture = Svg(to_svg(*_laid_out(scene, direction, aspect)))
     picture.model_files = tuple(model.origin.paths)
     return picture
 
 
 def png_of(
-    model: Model, part: Part, graph: int | str, direction: str, constants: bool, aspect: Aspect
+    model: Model,
+    part: Part,
+    graph: int | str,
+    direction: str,
+    constants: bool,
+    aspect: Aspect,
+    raw: bool = False,
 ) -> Png:
     from inspector.view.png import to_png
 
-    picture = Png(to_png(*_laid_out(part_scene(model, part, graph, constants), direction, aspect)))
+    scene = part_scene(model, part, graph, constants, raw)
+    picture = Png(to_png(*_laid_out(scene, direction, aspect)))
     picture.model_files = tuple(model.origin.paths)
     return picture
 

@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import inspector
+from inspector.view.export import svg_of
 from tests.support import graphs
 from tests.support.reports import command, replies_in
 from tests.support.tflite_builder import Graph, Op, T, build, const
@@ -85,7 +86,8 @@ def test_svg_of_the_whole_or_a_part(digits):
     }
     assert "from CONV_2D #2" in digits.to_svg(range(3, 5))
     assert list(svg_nodes(inspector.load(graphs.with_branches()).to_svg(graph="magnitude"))) == [0]
-    assert len(svg_nodes(inspector.load(graphs.generated("skips", 600)).to_svg())) == 600
+    large = inspector.load(graphs.generated("skips", 600))
+    assert len(svg_nodes(svg_of(large, None, 0, "TB", False, None, True))) == 600
     with pytest.raises(inspector.NotFoundError, match="scope"):
         digits.to_svg("max_poo")
 

@@ -1,5 +1,6 @@
 """A model with new weights, and its file in the format that it came in."""
 
+from copy import copy
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -51,7 +52,7 @@ def _digest(parts: Iterable[bytes | bytearray | memoryview]) -> str:
 
 def with_weights(model: Model, values: Mapping[Tensor, Array]) -> Model:
     # All are copied, since analyses of two models tell their tensors apart by identity.
-    edited = with_tensors(model, lambda t: with_values(t, values[t]) if t in values else replace(t))
+    edited = with_tensors(model, lambda t: with_values(t, values[t]) if t in values else copy(t))
     notes = [note for note in model.notes if not (values and isinstance(note, WeightsNote))]
     return replace(edited, origin=_EditedOrigin(edited), notes=tuple(notes))
 

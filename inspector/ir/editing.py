@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cache
-from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
+
+import msgspec
 
 from inspector.ir.arrays import Array
 from inspector.ir.graph import Graph, Node
@@ -12,24 +13,13 @@ from inspector.ir.model import Model
 from inspector.ir.named import Named
 from inspector.ir.tensor import Storage, Tensor
 
-Part = TypeVar("Part", Node, Tensor)
-
-_SLOTS = {kind: {f.name: at for at, f in enumerate(fields(kind))} for kind in (Node, Tensor)}
-_VALUES = {kind: attrgetter(*slots) for kind, slots in _SLOTS.items()}
+edited = msgspec.structs.replace
+"""A node or a tensor with some fields changed, as in `edited(tensor, name="x")`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EditedStorage(Storage):
     loaded: Storage
-
-
-def edited(part: Part, **changes: Any) -> Part:
-    """As `dataclasses.replace`, in half the time: loading may edit every tensor of a graph."""
-    kind = type(part)
-    values = list(_VALUES[kind](part))
-    for name, value in changes.items():
-        values[_SLOTS[kind][name]] = value
-    return kind(*values)
 
 
 def with_values(tensor: Tensor, values: Array) -> Tensor:

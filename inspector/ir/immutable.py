@@ -7,6 +7,8 @@ from functools import partial
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
 
+import msgspec
+
 from inspector.errors import InspectorError
 
 
@@ -24,6 +26,13 @@ class Immutable:
     def _pickled_fields(self) -> dict[str, Any]:
         declared = fields(self)  # type: ignore[arg-type]
         return {field.name: getattr(self, field.name) for field in declared if field.init}
+
+
+class Part(msgspec.Struct, frozen=True, eq=False):
+    """A node or a tensor. Loading makes thousands, and a frozen dataclass is slow to make."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
 
 
 def no_entries() -> Mapping[Any, Any]:

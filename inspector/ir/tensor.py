@@ -13,7 +13,7 @@ import numpy as np
 
 from inspector.ir.arrays import Array, Dim, Shape, read_only
 from inspector.ir.formats import TensorFormat
-from inspector.ir.immutable import Immutable, already_read
+from inspector.ir.immutable import Immutable, Part, already_read
 
 if TYPE_CHECKING:
     from inspector.ir.quantization import Quantization
@@ -53,8 +53,7 @@ class Storage(Immutable):
 
 
 @final
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
-class Tensor(Immutable):
+class Tensor(Part, frozen=True):
     """One value of a graph. Its identity is (graph, index): names may be missing or repeated."""
 
     graph: int

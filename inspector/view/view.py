@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspector.ir.editing import edited
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -129,7 +130,7 @@ class View:
         if self.gradients is None:
             raise NotFoundError("This run has no gradients.")
         tensor = tensors[int(source.removeprefix(GRADIENT))]
-        return replace(tensor, quantization=None), self.gradients[tensor]
+        return edited(tensor, quantization=None), self.gradients[tensor]
 
 
 def _all_dims(model: Model) -> list[str]:

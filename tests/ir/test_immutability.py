@@ -15,7 +15,7 @@ def test_nothing_goes_round_a_frozen_class():
 def test_a_model_cannot_be_changed(name):
     model = inspector.sample(name)
     for part in (model.graphs[0], model.nodes[0], model.tensors[0]):
-        with pytest.raises(FrozenInstanceError):
+        with pytest.raises(AttributeError):
             part.name = "other"
     for mapping in (model.metadata, model.output_labels, model.nodes[0].attributes):
         with pytest.raises(TypeError):

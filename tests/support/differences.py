@@ -1,5 +1,6 @@
 """Finite differences in float64, as the judge of gradients."""
 
+from inspector.ir.editing import edited
 from dataclasses import replace
 
 import numpy as np
@@ -60,7 +61,7 @@ def in_float64(model):
             return tensor
         stored = tensor.storage
         storage = stored and Storage(lambda: np.asarray(moved(stored.array)), stored.nbytes)
-        return replace(tensor, dtype=np.dtype(np.float64), type_name="float64", storage=storage)
+        return edited(tensor, dtype=np.dtype(np.float64), type_name="float64", storage=storage)
 
     return inspector.Model.of(with_tensors(model, widened))
 

@@ -1,5 +1,6 @@
 """Groups, scenes and cards."""
 
+from inspector.ir.editing import edited
 import json
 from dataclasses import replace
 from itertools import pairwise
@@ -130,7 +131,7 @@ def test_a_pipelines_inputs_are_connected_and_its_batches_keep_their_axes():
     scene = group_scene(model, outline_of(model).groups[0])
     inputs = {at for at, card in enumerate(scene.cards) if card.kind == "input"}
     assert inputs and inputs <= {link.source for link in scene.edges}
-    image = replace(model.inputs[0], layout=TensorFormat.HWC, shape=(4, 5, 3))
+    image = edited(model.inputs[0], layout=TensorFormat.HWC, shape=(4, 5, 3))
     pages = Pages(image, np.zeros((2, 4, 5, 3)), is_input=True)
     assert (pages.axes, pages.picture, pages.extent) == ("NHWC", "colour image", (6, 4, 5))
 

@@ -1,5 +1,6 @@
 """Saved files, as LiteRT's generated classes, LiteRT and TFLite Micro read them."""
 
+from inspector.ir import editing
 import io
 import pickle
 import zipfile
@@ -64,7 +65,7 @@ def dense(dtype="int8", scale=0.5, values=WEIGHTS):
 def edited(model, name, values=None, **changes):
     if values is not None:
         changes["storage"] = Storage(values.view, values.nbytes)
-    return with_tensors(model, lambda t: replace(t, **changes) if t.name == name else t)
+    return with_tensors(model, lambda t: editing.edited(t, **changes) if t.name == name else t)
 
 
 def test_public_models_lose_nothing(models, tmp_path, rewriting):

@@ -31,7 +31,7 @@ class Constants:
 
     def dense(self, proto: TensorProto) -> Constant:
         dtype, name = element_type(proto.data_type)
-        shape = tuple(proto.dims)
+        shape = tuple(proto.dims[:])
         if min(shape, default=0) < 0:
             raise ModelError(f"The constant {proto.name!r} has the dims {shape}.")
         size = (math.prod(shape) * packed_bits(name, dtype) + 7) // 8
@@ -93,7 +93,8 @@ def _decode(proto: TensorProto, raw: bytes | memoryview | None = None) -> Array:
             return onnx.numpy_helper.to_array(proto)
         if dtype.isbuiltin == 1:
             # A field can start at any byte of the file, and BLAS needs aligned values.
-            return np.require(np.frombuffer(raw, dtype), requirements="A").reshape(proto.dims)
+            values = np.frombuffer(raw, dtype).reshape(proto.dims[:])
+            return values if values.flags.aligned else values.copy()
         packed = TensorProto(dims=proto.dims, data_type=proto.data_type, raw_data=bytes(raw))
         return onnx.numpy_helper.to_array(packed)
     except (ValueError, TypeError, KeyError) as error:

@@ -96,7 +96,7 @@ def _take_types(graph: onnx.GraphProto) -> dict[str, int]:
     ops = {node.op_type for node in graph.node}
     standard = {op for op in ops if onnx.defs.has(as_text(op))}
     nodes = (node for node in graph.node if node.op_type in standard and not node.domain)
-    results = {name for node in nodes for name in node.output}
+    results = {name for node in nodes for name in node.output[:]}
     stated = {}
     for value in (*graph.value_info, *graph.output):
         if value.name in results and (code := value.type.tensor_type.elem_type):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspector.ir.editing import edited
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -26,6 +27,7 @@ from inspector.limits import limits
 
 Opsets = Mapping[str, int]
 _NO_ATTRIBUTES: Mapping[str, Any] = MappingProxyType({})
+_UNTYPED = ValueType()
 
 
 def read_model(source: Source, weights: Source | None) -> Model:
@@ -67,8 +69,8 @@ class _Scope:
         self._named: dict[str, Tensor] = {}
 
     def define(self, name: str, constant: Constant | None = None) -> Tensor:
-        kind, storage = constant or (self._types.get(name) or ValueType(), None)
-        tensor = kind.tensor(self.index, len(self.tensors), as_text(name), storage=storage)
+        kind, storage = constant or (self._types.get(name, _UNTYPED), None)
+        tensor = kind.tensor(self.index, len(self.tensors), as_text(name), storage)
         self.tensors.append(tensor)
         self._named[name] = tensor
         return tensor
@@ -137,14 +139,15 @@ class _Reader:
         self, index: int, proto: NodeProto, typed: GraphProto, scope: _Scope, opsets: Opsets
     ) -> Node:
         op, label, domain = as_text(proto.op_type), as_text(proto.name), _domain(proto.domain)
-        version, results = opsets.get(domain, 1), list(proto.output)
-        if op == "Constant" and not domain and len(proto.attribute) == len(results) == 1:
-            value = scope.define(results[0], self.constants.of_attribute(proto.attribute[0]))
+        version, results = opsets.get(domain, 1), proto.output[:]
+        stated = proto.attribute[:]  # A slice is read in one call, and a loop takes one for each.
+        if op == "Constant" and not domain and len(stated) == len(results) == 1:
+            value = scope.define(results[0], self.constants.of_attribute(stated[0]))
             return Node(scope.index, index, op, label, (), (value,), _NO_ATTRIBUTES, "", version)
-        inputs = [scope.use(name) if name else None for name in proto.input]
+        inputs = [scope.use(name) if name else None for name in proto.input[:]]
         attributes: dict[str, Any] = {}
         bodies, undecoded = [], []
-        for at, attribute in enumerate(proto.attribute):
+        for at, attribute in enumerate(stated):
             if attribute.type == AttributeProto.GRAPH:
                 body = self.graph(attribute.g, typed.node[index].attribute[at].g, opsets, scope)
                 attributes[as_text(attribute.name)] = body.index
@@ -153,33 +156,31 @@ class _Reader:
                 attributes[as_text(attribute.name)] = decoded
             else:
                 undecoded.append(f"the attribute {attribute.name} is of a kind that is not read")
-        subgraphs = [body.index for body in bodies] + self._called(proto, domain, inputs, opsets)
-        captured = dict.fromkeys(tensor for body in bodies for tensor in body.captured)
-        slots = {tensor: slot for slot, tensor in enumerate(captured, len(inputs))}
+        called = self._called(proto, op, domain, inputs, opsets)
         while results and not results[-1]:
             results.pop()
-        return Node(
+        node = Node(
             scope.index,
             index,
             op,
             label,
-            (*inputs, *captured),
+            tuple(inputs),
             tuple(map(scope.define, results)),
             MappingProxyType(attributes),
             domain,
             version,
-            tuple(subgraphs),
+            called,
             undecoded=tuple(undecoded),
-            captures=tuple(tuple(map(slots.__getitem__, body.captured)) for body in bodies),
             scope=node_scope(proto),
         )
+        return _with_bodies(node, bodies) if bodies else node
 
     def _attribute(self, attribute: AttributeProto) -> Any:
         match attribute.type:
             case AttributeProto.INT:
                 return attribute.i
             case AttributeProto.INTS:
-                return tuple(attribute.ints)
+                return tuple(attribute.ints[:])
             case AttributeProto.FLOAT:
                 return attribute.f
             case AttributeProto.FLOATS:
@@ -195,17 +196,30 @@ class _Reader:
         return None
 
     def _called(
-        self, call: NodeProto, domain: str, inputs: Sequence[Tensor | None], opsets: Opsets
-    ) -> list[int]:
+        self, call: NodeProto, op: str, domain: str, inputs: Sequence[Tensor | None], opsets: Opsets
+    ) -> tuple[int, ...]:
         """The graph of the function that a node stands for, if there is one."""
-        function = self._functions.get((call.domain, call.op_type, call.overload))
-        if function is None and not domain and call.op_type in RUN_BY_DEFINITION:
+        own = self._functions
+        function = own.get((call.domain, call.op_type, call.overload)) if own else None
+        if function is None and not domain and op in RUN_BY_DEFINITION:
             function = definition(call, opsets.get("", 1), inputs)
         if function is None:
-            return []
+            return ()
         opsets = {**opsets, **_opsets(function.opset_import)}
         body = ModelProto(ir_version=self._model.ir_version, graph=instance(function, call, inputs))
         body.opset_import.extend(onnx.helper.make_opsetid(*entry) for entry in opsets.items())
         if any((n.domain, n.op_type, n.overload) in self._functions for n in function.node):
             body.functions.extend(self._model.functions)
-        return [self.graph(body.graph, inferred(body), opsets).index]
+        return (self.graph(body.graph, inferred(body), opsets).index,)
+
+
+def _with_bodies(node: Node, bodies: Sequence[_Scope]) -> Node:
+    """The outer values that the bodies use follow the node's own operands."""
+    captured = dict.fromkeys(tensor for body in bodies for tensor in body.captured)
+    slots = {tensor: slot for slot, tensor in enumerate(captured, len(node.inputs))}
+    return edited(
+        node,
+        inputs=(*node.inputs, *captured),
+        subgraphs=(*(body.index for body in bodies), *node.subgraphs),
+        captures=tuple(tuple(map(slots.__getitem__, body.captured)) for body in bodies),
+    )

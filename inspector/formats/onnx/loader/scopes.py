@@ -11,7 +11,7 @@ from inspector.ir.scopes import scope_of
 
 def node_scope(proto: NodeProto) -> tuple[Scope, ...]:
     """`namespace` lists each as `path: class`, between slashes, and then the ATen call."""
-    for entry in proto.metadata_props:
+    for entry in proto.metadata_props[:]:
         if entry.key == "namespace":
             return _modules(as_text(entry.value).rpartition("/")[0])
     return ()

@@ -1,12 +1,12 @@
 """ONNX's types, as the fields of a tensor."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 
-from inspector.ir import Dim, Tensor
+from inspector.ir import Dim, Shape, Storage, Tensor
 from inspector.ir.formats import UNKNOWN_TYPE
 
 _OBJECT = np.dtype(object)
@@ -18,21 +18,29 @@ class ValueType(NamedTuple):
     dtype: np.dtype[Any] = _OBJECT
     name: str = UNKNOWN_TYPE
     dims: tuple[Dim, ...] | None = None
+    """None is an unknown rank."""
     declared_bits: int | None = None
 
-    def tensor(self, graph: int, index: int, name: str, **more: Any) -> Tensor:
-        more |= shaped(self.dims)
-        bits = self.declared_bits
+    def tensor(self, graph: int, index: int, name: str, storage: Storage | None = None) -> Tensor:
+        dtype, type_name, dims, bits = self
+        shape = _sizes(dims)
         return Tensor(
-            graph, index, name, dtype=self.dtype, type_name=self.name, declared_bits=bits, **more
+            graph,
+            index,
+            name,
+            shape,
+            dtype,
+            type_name,
+            storage=storage,
+            shape_signature=dims if -1 in shape else None,
+            has_rank=dims is not None,
+            declared_bits=bits,
         )
 
 
-def shaped(dims: tuple[Dim, ...] | None) -> dict[str, Any]:
-    """The fields that give a tensor these dims; None is an unknown rank."""
-    shape = tuple(dim if isinstance(dim, int) else -1 for dim in dims or ())
-    signature = dims if -1 in shape else None
-    return {"shape": shape, "shape_signature": signature, "has_rank": dims is not None}
+@lru_cache(maxsize=256)
+def _sizes(dims: tuple[Dim, ...] | None) -> Shape:
+    return tuple(dim if isinstance(dim, int) else -1 for dim in dims or ())
 
 
 def dims_of(tensor: Tensor) -> tuple[Dim, ...] | None:

@@ -18,7 +18,7 @@ from inspector.formats.tflite.loader.options import OptionReader, Options, custo
 from inspector.formats.tflite.loader.schema import Schema
 from inspector.formats.tflite.loader.tensors import read_tensors
 from inspector.ir import Graph, Model, Named, Node, Placement, Signature, Tensor, TensorFormat
-from inspector.ir.editing import with_replaced
+from inspector.ir.editing import edited, with_replaced
 from inspector.limits import limits
 
 _DATA_FORMATS = {0: TensorFormat.NHWC, 1: TensorFormat.NCHW}
@@ -196,7 +196,7 @@ class _Reader:
 def _in_format(node: Node, data_format: TensorFormat) -> Node:
     if node.op not in layouts.FORMAT_DEPENDENT:
         return node
-    return replace(
+    return edited(
         node, attributes=MappingProxyType({**node.attributes, "data_format": data_format.name})
     )
 

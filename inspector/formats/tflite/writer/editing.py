@@ -1,5 +1,6 @@
 """Puts the IR's tensors into the records of the file that the model came from."""
 
+from inspector.ir.editing import edited
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -245,4 +246,4 @@ def _update_parameter_tensors(
         if index < 0 or not fits or not _stored(tensors[index]):
             raise UnsupportedError(f"the {name} of {label!r} do not fit the tensor that holds them")
         storage = Storage(values.reshape(held.shape).view, values.nbytes)
-        tensors[index] = replace(tensors[index], storage=storage)
+        tensors[index] = edited(tensors[index], storage=storage)

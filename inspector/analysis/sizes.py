@@ -8,7 +8,7 @@ from weakref import WeakSet
 import numpy as np
 
 from inspector.binding import dialect_of
-from inspector.binding.named_dims import dynamic_dims
+from inspector.binding.named_dims import ComputedDims, dynamic_dims
 from inspector.binding.propagation import Propagation, is_open, only_batch_is_open
 from inspector.formats.registry import format_of
 from inspector.ir import Array, Graph, Model, Shape, Tensor, dims_text
@@ -199,13 +199,14 @@ def stored_bytes(tensor: Tensor) -> int:
 
 
 def _fixes_what_is_open(model: Model) -> bool:
-    """Whether the file gives fixed dims to real numbers that are computed from dynamic ones."""
-    scalars_are_true = dialect_of(model).leaves_dims_open
+    """Whether the file gives fixed dims to real numbers whose dims may be dynamic."""
+    scalars_are_true, formulas = dialect_of(model).leaves_dims_open, ComputedDims(model)
     return any(
         not is_open(tensor)
         and not (scalars_are_true and not tensor.shape)
         and (tensor.quantization or tensor.dtype.kind not in "iub")
         and any(source and is_open(source) for source in node.inputs)
+        and not formulas.confirms(node, tensor)
         for graph in model.graphs
         for node in graph.nodes
         for tensor in node.outputs

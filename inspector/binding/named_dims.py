@@ -1,5 +1,6 @@
 """Shape inference with the dynamic dims left as names, so that each dim comes out as a formula."""
 
+from inspector.ops.base.operands import shapes_of
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -156,6 +157,16 @@ class ComputedDims(NamedDims):
     def _best(self, computed: Any, stated: Dim) -> Any:
         is_told = isinstance(computed, Formula) and not computed.is_unknown
         return super()._best(computed, -1 if is_told else stated)
+
+    @np.errstate(all="ignore")
+    def confirms(self, node: Node, tensor: Tensor) -> bool:
+        """Whether a result's fixed dims follow from the dims stated for the node's operands."""
+        op, slot = self._dialect.try_bind(node), node.outputs.index(tensor)
+        operands = [each and self._stated(each, False) for each in node.inputs]
+        if op is None or operands.count(None) > node.inputs.count(None):
+            return False
+        results = self._computed(node, op, operands)[slot : slot + 1]
+        return shapes_of(results) == [tensor.shape]
 
 
 def dim_name(tensor: Tensor, axis: int) -> str:

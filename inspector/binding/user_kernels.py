@@ -57,8 +57,7 @@ def unregister_op(op: str) -> None:
     registry.revision += 1
 
 
-@dataclass(frozen=True)
-class _UserOp(Op):
+class _RegisteredOp(Op):
     kernel: Callable[..., Any]
 
     kind = "user kernel"
@@ -80,4 +79,4 @@ class _UserOp(Op):
 def registered_op(node: Node) -> Op | None:
     """For runs alone. Shapes, cost and checks go by the dialect's own op."""
     kernel = registry.kernels.get(node.op)
-    return kernel and _UserOp(kernel)
+    return kernel and _RegisteredOp(kernel)

@@ -270,8 +270,8 @@ def _count_in_formulas(model: Model) -> Cost:
 
 
 def cost_with(model: Model, sizes: Sizes) -> Cost:
-    seen = set[Hashable]()
-    rows = [[_row(model, sizes, node, seen) for node in graph.nodes] for graph in model.graphs]
+    dialect, weights = dialect_of(model), _weights_by_node(model)
+    rows = [[_row(dialect, sizes, n, *weights[n]) for n in graph.nodes] for graph in model.graphs]
     totals: dict[int, GroupCost] = {}
     for graph in callees_first(model):
         own = rows[graph.index] = [
@@ -288,13 +288,13 @@ def cost_with(model: Model, sizes: Sizes) -> Cost:
     return Cost(model, tuple(row for own in rows for row in own), entries, sizes)
 
 
-def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCost:
-    dialect = dialect_of(model)
+def _row(
+    dialect: Dialect, sizes: Sizes, node: Node, parameters: int, weight_bytes: int
+) -> NodeCost:
     op = dialect.try_bind(node)
     results = [sizes.nbytes(tensor) for tensor in node.outputs]
-    output_bytes = None if None in results else sum(size for size in results if size is not None)
+    output_bytes = None if None in results else total(results)
     macs, formula = _macs(dialect, sizes, node, op)
-    parameters, weight_bytes = _new_weights(model, node, op, seen)
     at_least, inexact = macs is None, output_bytes is None
     if sizes.varies(node.graph):
         operands = filter(None, (*node.inputs, *node.outputs))
@@ -305,7 +305,13 @@ def _row(model: Model, sizes: Sizes, node: Node, seen: set[Hashable]) -> NodeCos
     )
 
 
-def _new_weights(model: Model, node: Node, op: Op | None, seen: set[Hashable]) -> tuple[int, int]:
+@once_per_model
+def _weights_by_node(model: Model) -> dict[Node, tuple[int, int]]:
+    seen = set[Hashable]()
+    return {n: _new_weights(model, n, seen) for graph in model.graphs for n in graph.nodes}
+
+
+def _new_weights(model: Model, node: Node, seen: set[Hashable]) -> tuple[int, int]:
     """The parameters and bytes of the weights that are not `seen` yet."""
     weights, stored = weights_of(model), weight_tensors(model, node)
     if node in weights.decoders and model.graphs[node.graph].consumers(node.outputs[0]):
@@ -318,7 +324,7 @@ def _new_weights(model: Model, node: Node, op: Op | None, seen: set[Hashable]) -
             uncounted[slot] = tensor
     if not uncounted:
         return 0, 0
-    parameters = sum(parameter_counts(model, node, op, uncounted))
+    parameters = sum(parameter_counts(model, node, dialect_of(model).try_bind(node), uncounted))
     return parameters, sum(map(stored_bytes, uncounted.values()))
 
 

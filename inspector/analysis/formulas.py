@@ -7,8 +7,8 @@ from functools import cached_property, lru_cache, reduce
 from typing import Any
 
 from inspector.analysis.sizes import Sizes
-from inspector.binding.named_dims import ComputedDims
-from inspector.binding.propagation import is_open
+from inspector.binding.named_dims import formulas_of
+from inspector.binding.propagation import FoundShapes, is_open
 from inspector.display.text import listed
 from inspector.errors import InputError
 from inspector.ir import Graph, Model, Shape, Tensor
@@ -19,7 +19,7 @@ from inspector.ir.formula import (
     leading_terms,
     maximum,
     names_in,
-    never_negative,
+    never_below,
     substitute,
 )
 from inspector.ir.model import once_per_model
@@ -130,7 +130,7 @@ def _contenders(counts: frozenset[Any]) -> list[Any]:
     values = {count: [substitute(count, at) for at in probes] for count in sorted(counts, key=str)}
 
     def covers(high: Any, low: Any) -> bool:
-        return all(map(operator.ge, values[high], values[low])) and never_negative(high - low)
+        return all(map(operator.ge, values[high], values[low])) and never_below(high, low)
 
     kept: list[Any] = []
     for count in sorted(values, key=values.__getitem__, reverse=True):
@@ -146,8 +146,8 @@ class FormulaSizes(Sizes):
         return FormulaSizes, (self._model,)
 
     @cached_property
-    def _found(self) -> ComputedDims:
-        return ComputedDims.of(self._model, {})
+    def _found(self) -> FoundShapes:
+        return formulas_of(self._model)
 
     @cached_property
     def names(self) -> frozenset[str]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from inspector.binding import dialect_of
 from inspector.binding.named_dims import ComputedDims, dynamic_dims
-from inspector.binding.propagation import Propagation, is_open, only_batch_is_open
+from inspector.binding.propagation import FoundShapes, Propagation, is_open, only_batch_is_open
 from inspector.formats.registry import format_of
-from inspector.ir import Array, Graph, Model, Shape, Tensor, dims_text
+from inspector.ir import Array, Graph, Model, Node, Shape, Tensor, dims_text
 from inspector.ir.editing import edited, with_tensors
 from inspector.ir.formats import UNKNOWN_TYPE
 from inspector.ir.model import once_per_model
@@ -46,7 +46,7 @@ class Sizes:
         return Sizes, (self._model, self._observed)  # The rest holds ops, and is worked out again.
 
     @cached_property
-    def _found(self) -> Propagation:
+    def _found(self) -> FoundShapes:
         found = Propagation(self._model, self._observed)
         for graph in self.entries:
             before = set(found.walked)
@@ -56,7 +56,7 @@ class Sizes:
         for graph in self._model.graphs:
             if graph.index not in found.walked:
                 found.start(graph, {})
-        return found
+        return found.found
 
     def shape(self, tensor: Tensor) -> Shape | None:
         """None if only a run can tell."""
@@ -93,6 +93,12 @@ class Sizes:
         if tensor not in self._found.stale or not tensor.shape:
             return False
         return self.shape(tensor) is not None and not self.may_be_larger(tensor)
+
+    def confirms(self, node: Node) -> bool:
+        """Whether its op took its operands, and gave no other shapes than the file states."""
+        if node.subgraphs or node in self._found.rejected:
+            return False
+        return all(self.shape(tensor) == tensor.shape for tensor in node.outputs)
 
     def is_exact(self, tensor: Tensor) -> bool:
         return self.nbytes(tensor) is not None and not self.may_be_larger(tensor)
@@ -134,7 +140,7 @@ class Sizes:
         if self.unsettled and not self._observed and not _fixes_what_is_open(self._model):
             return self._model  # A picture need not wait for shapes that it would not show.
         found = self._found
-        candidates = found.stale | set(found.known if self._observed else ())
+        candidates = {*found.stale, *(found.known if self._observed else ())}
         changed = {t: new for t in candidates if (new := self._reshaped(t)) is not t}
         if not changed:
             return self._model

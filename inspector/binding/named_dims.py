@@ -1,12 +1,11 @@
 """Shape inference with the dynamic dims left as names, so that each dim comes out as a formula."""
 
-from inspector.ops.base.operands import shapes_of
 from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 
-from inspector.binding.propagation import Propagation, is_open, stored_operand
+from inspector.binding.propagation import FoundShapes, Propagation, is_open, stored_operand
 from inspector.binding.shape_values import (
     is_fixed,
     is_small,
@@ -19,6 +18,10 @@ from inspector.ir import Dim, Model, Node, Shape, Tensor
 from inspector.ir.formula import UNKNOWN_PREFIX, Formula, named, names_in
 from inspector.ir.model import once_per_model
 from inspector.ops.base.op import Op, Operand, Operands
+from inspector.ops.base.operands import shapes_of
+
+_LONGEST_STATED, _LONGEST_KEPT = 100, 400
+"""In characters. Nobody reads a long formula, and they can double in length at each node."""
 
 
 class NamedDims(Propagation):
@@ -27,13 +30,12 @@ class NamedDims(Propagation):
     A dim that only a run can tell is named `?1`, `?2` and so on, so that it can still cancel out.
     """
 
-    longest_formula = 100
-    """In characters. Nobody reads a longer one, and they can double in length at each node."""
-
     def __init__(self, model: Model, varying: frozenset[int] = frozenset()) -> None:
         super().__init__(model)
         self.unnamed: dict[str, int] = {}
         """The names made up for the inputs' dims, with the size that the file stores, or -1."""
+        self.is_overruled = False
+        """Whether a number in the file took the place of a formula."""
         self._fixed: Mapping[str, int] = {}
         self._varying_before = varying
         self._too_long: dict[Formula, Formula] = {}
@@ -62,7 +64,8 @@ class NamedDims(Propagation):
         """A dim as `shape_signature` holds it: -1 unless the file has names for all its parts."""
         if not isinstance(dim, Formula):
             return dim
-        return -1 if dim.is_unknown or not dim.names.isdisjoint(self.unnamed) else str(dim)
+        is_named = not dim.is_unknown and dim.names.isdisjoint(self.unnamed)
+        return str(dim) if is_named and len(str(dim)) <= _LONGEST_STATED else -1
 
     def enter(self, index: int, own: Operands, captured: Operands = ()) -> Operands:
         if index in self._varying_before:
@@ -113,10 +116,11 @@ class NamedDims(Propagation):
         if type(computed) is not Formula:
             return computed
         if isinstance(stated, int) and stated > 0:
+            self.is_overruled |= not computed.is_unknown
             return stated
         if isinstance(stated, str) and computed.is_unknown:
             return self._size_named(stated)
-        if len(str(computed)) > self.longest_formula:
+        if len(str(computed)) > _LONGEST_KEPT:
             return self._too_long.setdefault(computed, self._unknown())
         return computed
 
@@ -151,9 +155,6 @@ class NamedDims(Propagation):
 class ComputedDims(NamedDims):
     """A formula stands even where the file states a number, as one that was made dynamic does."""
 
-    longest_formula = 400
-    """These are summed, and shown only by their leading terms."""
-
     def _best(self, computed: Any, stated: Dim) -> Any:
         is_told = isinstance(computed, Formula) and not computed.is_unknown
         return super()._best(computed, -1 if is_told else stated)
@@ -182,8 +183,6 @@ def dynamic_dims(tensor: Tensor) -> dict[int, str]:
 
 
 @once_per_model
-def formulas_of(model: Model) -> Mapping[Tensor, Shape]:
-    """The shape of each tensor whose rank is known. A dim is an int or a `Formula`."""
-    known = NamedDims.of(model, {}).known
-    fixed = {t: t.shape for graph in model.graphs for t in graph.tensors if t.storage}
-    return fixed | {tensor: operand.shape for tensor, operand in known.items() if operand}
+def formulas_of(model: Model) -> FoundShapes:
+    """Each tensor's shape, in which a dim is an int or a `Formula`."""
+    return ComputedDims.of(model, {}).found

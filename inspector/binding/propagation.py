@@ -1,10 +1,10 @@
 """Shape inference: the ops' own rules, applied to a graph and to those that it calls."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +61,15 @@ def named_sizes(given: Mapping[Tensor, Shape]) -> dict[Dim, int]:
     return {dim: min(s) for dim, s in found.items() if isinstance(dim, str) and len(s) == 1}
 
 
+class FoundShapes(NamedTuple):
+    """What a finished `Propagation` leaves. Its attributes of these names say what they hold."""
+
+    known: Mapping[Tensor, Operand | None]
+    stale: Set[Tensor]
+    varying: Set[int]
+    rejected: Set[Node] = frozenset()
+
+
 class Propagation:
     """The file's word on a shape is taken only where no op can tell it.
 
@@ -87,6 +96,10 @@ class Propagation:
         self._depth = 0
         self._unknown_count = 0
         """How many sizes that only a run can tell have been given names."""
+
+    @property
+    def found(self) -> FoundShapes:
+        return FoundShapes(self.known, self.stale, self.varying, set(self.rejected))
 
     @np.errstate(all="ignore")
     def start(self, graph: Graph, given: Mapping[Tensor, Shape]) -> None:

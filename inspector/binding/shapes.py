@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from inspector.binding import dialect_of
-from inspector.binding.named_dims import NamedDims, dynamic_dims
-from inspector.binding.propagation import Propagation, accepts_shape
+from inspector.binding.named_dims import NamedDims, dynamic_dims, formulas_of
+from inspector.binding.propagation import FoundShapes, Propagation, accepts_shape
 from inspector.binding.shape_values import is_fixed
 from inspector.display.text import listed
 from inspector.errors import InputError, ModelError, NotFoundError
 from inspector.ir import Dim, Graph, Model, Shape, Tensor
 from inspector.ir.editing import edited, with_tensors
 from inspector.ir.formula import Formula, substitute
+from inspector.ir.model import remember
 
 Shapes = Mapping[Any, Sequence[int] | int] | Sequence[Sequence[int]] | Sequence[int]
 
@@ -53,7 +54,13 @@ def _with_inferred_dims(model: Model) -> Model:
         dims = [found.stated_form(new) if old == -1 else old for old, new in pairs]
         return _with_dims(tensor, dims, dims)
 
-    return _changed(model, found, filled)
+    changed = _changed(model, found, filled)
+    if not found.is_overruled:  # Then a second pass, for cost and memory, would find the same.
+        new = [graph.tensors for graph in changed.graphs]
+        known = {new[t.graph][t.index]: operand for t, operand in found.known.items()}
+        stale = {new[t.graph][t.index] for t in found.stale}
+        remember(changed, formulas_of, FoundShapes(known, stale, found.varying))
+    return changed
 
 
 def with_shapes(model: Model, shapes: Shapes) -> Model:

@@ -1,8 +1,8 @@
 """A model with new weights, and its file in the format that it came in."""
 
-from copy import copy
 import hashlib
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 

@@ -1,7 +1,7 @@
 """Edits. The IR is immutable, so each gives a new tensor, graph or model."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -9,7 +9,7 @@ import msgspec
 
 from inspector.ir.arrays import Array
 from inspector.ir.graph import Graph, Node
-from inspector.ir.model import Model
+from inspector.ir.model import Model, recast
 from inspector.ir.named import Named
 from inspector.ir.tensor import Storage, Tensor
 
@@ -61,7 +61,7 @@ def with_tensors(model: Model, change: Callable[[Tensor], Tensor]) -> Model:
     graphs = (with_replaced(g, {t: changed(t) for t in g.tensors}) for g in model.graphs)
     signatures = ((s.name, replace(s, **_ends(s, changed))) for s in model.signatures)
     return replace(
-        Model(**{f.name: getattr(model, f.name) for f in fields(Model) if f.init}),
+        recast(model, Model),
         graphs=tuple(graphs),
         signatures=Named("signature", signatures),
         training=replace(model.training, labels=tuple(map(changed, model.training.labels))),

@@ -204,17 +204,21 @@ def substitute(size: Any, values: Mapping[str, Any]) -> Any:
 
 @_cached
 def _substituted(size: Formula, values: tuple[tuple[str, Any], ...]) -> Any:
-    return total(
-        math.prod([_value(f, values) for f in factors], start=n) for factors, n in size.terms
-    )
+    given, products = dict(values), []
+    for factors, product in size.terms:
+        for factor in factors:
+            if isinstance(factor, str):
+                product *= given[factor] if factor in given else named(factor)
+            else:
+                product *= _called(factor, values)
+        products.append(product)
+    return total(products)
 
 
 @_cached
-def _value(factor: _Factor, values: tuple[tuple[str, Any], ...]) -> Any:
+def _called(call: _Call, values: tuple[tuple[str, Any], ...]) -> Any:
     given = dict(values)
-    if isinstance(factor, str):
-        return given[factor] if factor in given else named(factor)
-    return _FUNCTIONS[factor.function](*(substitute(side, given) for side in factor[1:3]))
+    return _FUNCTIONS[call.function](substitute(call.left, given), substitute(call.right, given))
 
 
 def leading_terms(size: Any, probes: Sequence[Mapping[str, int]], share: float) -> Any:
@@ -277,12 +281,21 @@ def _is_negative(size: Any) -> bool:
     return high < 0
 
 
-def never_negative(size: Any) -> bool:
-    """Whether that is certain. It sees that `n² − n` is, which `bounds` does not."""
-    if is_polynomial(size):
-        shifted = substitute(size, {name: named(name) + 1 for name in names_in([size])})
-        return all(coefficient >= 0 for _, coefficient in _terms(shifted))
-    return bounds(size)[0] >= 0
+def never_below(high: Any, low: Any) -> bool:
+    """Whether that is certain. It sees that `n²` is never below `n`, which `bounds` does not."""
+    upper, lower = _from_one(high), _from_one(low)
+    if upper is None or lower is None:
+        rest = _from_one(high - low)
+        return bounds(high - low)[0] >= 0 if rest is None else min(rest.values(), default=0) >= 0
+    return all(upper.get(monomial, 0) >= lower.get(monomial, 0) for monomial in upper | lower)
+
+
+@_cached
+def _from_one(size: Any) -> dict[_Monomial, int] | None:
+    """A polynomial's coefficients, once each name stands for how far its dim is above 1."""
+    if not is_polynomial(size):
+        return None
+    return dict(_terms(substitute(size, {name: named(name) + 1 for name in names_in([size])})))
 
 
 def _never_above(a: Any, b: Any) -> bool:
@@ -366,7 +379,7 @@ def _lone_call(size: Any) -> _Call | None:
 def _sum(terms: Iterable[tuple[_Monomial, int]]) -> Any:
     totals: dict[_Monomial, int] = {}
     for factors, coefficient in terms:
-        monomial = tuple(sorted(factors, key=str))
+        monomial = tuple(sorted(factors, key=str)) if len(factors) > 1 else factors
         totals[monomial] = totals.get(monomial, 0) + coefficient
     left = [term for term in totals.items() if term[1]]
     if not any(monomial for monomial, _ in left):

@@ -2,8 +2,9 @@
 
 import operator
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import wraps
+from inspect import unwrap
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, SupportsIndex, TypeVar, cast
 
@@ -22,6 +23,7 @@ from inspector.ir.training import TrainingInfo
 
 T = TypeVar("T")
 P = ParamSpec("P")
+AnyModel = TypeVar("AnyModel", bound="Model")
 Part = TypeVar("Part", Node, Tensor)
 TensorRef = Tensor | Node | str | int | tuple[int, int]
 """A tensor; a node, for its first output; a name; an index in the main graph; (graph, index)."""
@@ -211,6 +213,18 @@ def once_per_model(make: Callable[Concatenate[Model, P], T]) -> Callable[Concate
         return model._derived[key]
 
     return cast(Any, kept)
+
+
+def remember(model: Model, function: Callable[[Model], T], result: T) -> None:
+    """Give a function that is `once_per_model` its result, where that is known already."""
+    model._derived[unwrap(function), ()] = result
+
+
+def recast(model: Model, kind: type[AnyModel]) -> AnyModel:
+    """The same model as another class, with what has been worked out from it."""
+    made = kind(**{f.name: getattr(model, f.name) for f in fields(Model) if f.init})
+    made._derived.update(model._derived)
+    return made
 
 
 @once_per_model

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inspector.ir.editing import edited
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ from inspector.analysis.sizes import Sizes, sizes_in, sizes_of
 from inspector.binding.weights import weights_of
 from inspector.errors import InputError, NotFoundError
 from inspector.ir import Array, Model, Node, Tensor
+from inspector.ir.editing import edited
 from inspector.runtime.trace import Trace
 from inspector.view import extras
 from inspector.view.numbering import numbering_of

@@ -1,6 +1,7 @@
 """Dims as formulas: each must come to the size that a run gives."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,8 +10,8 @@ from onnx.backend.test.loader import load_model_tests
 
 import inspector
 from inspector.binding import dialect_of
-from inspector.binding.named_dims import formulas_of
 from inspector.ir.formula import Formula, named, substitute
+from tests.support.formulas import formula_shapes
 from tests.support.onnx_models import opened, parsed, session
 
 
@@ -35,7 +36,7 @@ def test_a_dim_is_a_formula_of_the_named_ones():
     assert model.tensor("both").shape_signature == ("n", 1, "2 * h", 8)
     for height in range(1, 7):
         (y,) = session(proto).run(None, {"x": np.ones((2, 1, height, 8), np.float32)})
-        formulas = formulas_of(model)[model.outputs[0]]
+        formulas = formula_shapes(model)[model.outputs[0]]
         assert tuple(substitute(dim, {"n": 2, "h": height}) for dim in formulas) == y.shape
         assert opened(proto, shapes=(2, 1, height, 8)).outputs[0].shape == y.shape
 
@@ -82,7 +83,7 @@ def test_dims_without_names_have_formulas_too():
     x = inspector.Input((4, 4, 1), name="image")
     model = inspector.build(x.conv(2, 3).flatten(), seed=0)
     assert model.outputs[0].dims == "?×8"
-    assert formulas_of(model)[model.outputs[0]] == (named("image[0]"), 8)
+    assert formula_shapes(model)[model.outputs[0]] == (named("image[0]"), 8)
 
 
 def with_named_dims(case):
@@ -107,6 +108,11 @@ def with_named_dims(case):
     return model, sizes
 
 
+def told(shapes):
+    """Without the numbers of the sizes that only a run can tell."""
+    return {t: [None if getattr(d, "is_unknown", 0) else d for d in s] for t, s in shapes.items()}
+
+
 def test_formulas_hold_on_the_formats_own_node_tests():
     with warnings.catch_warnings(action="ignore"):
         cases = [case for case in load_model_tests(kind="node") if "_expanded" not in case.name]
@@ -120,8 +126,10 @@ def test_formulas_hold_on_the_formats_own_node_tests():
         model = opened(prepared[0])
         if not all(map(dialect_of(model).try_bind, model.nodes)):
             continue  # No rule of ours applies.
+        # What loading hands on is what a pass over the loaded model finds.
+        assert told(formula_shapes(model)) == told(formula_shapes(replace(model))), case.name
         for tensor, value in zip(model.outputs, case.data_sets[0][1], strict=True):
-            formulas = formulas_of(model).get(tensor)
+            formulas = formula_shapes(model).get(tensor)
             if formulas is None or not isinstance(value, np.ndarray):
                 continue
             sizes = [substitute(dim, prepared[1]) for dim in formulas]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from inspector.ir.formula import Undecided, bounds, maximum, minimum, named, substitute
+from inspector.ir.formula import Undecided, bounds, maximum, minimum, named, never_below, substitute
 
 A, B = named("a"), named("b")
 FUNCTIONS = [operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod]
@@ -34,6 +34,23 @@ def test_a_formula_gives_what_the_numbers_give(expression, a, b):
     assert eval(str(formula), dict(sizes)) == expected
     low, high = bounds(formula)
     assert low <= expected <= high
+
+
+@settings(max_examples=300)
+@given(EXPRESSIONS, EXPRESSIONS, st.integers(1, 40), st.integers(1, 40))
+def test_a_formula_that_is_never_below_another_is_not_at_any_size(high, low, a, b):
+    try:
+        numbers = [evaluate(each, {"a": a, "b": b}) for each in (high, low)]
+    except ZeroDivisionError:
+        return
+    if never_below(*(evaluate(each, {"a": A, "b": B}) for each in (high, low))):
+        assert numbers[0] >= numbers[1]
+
+
+def test_a_square_is_never_below_its_side():
+    assert never_below(A * A, A)
+    assert never_below(A * B + A // 2, B + A // 2)
+    assert not never_below(A * A, 2 * A)
 
 
 @pytest.mark.parametrize(

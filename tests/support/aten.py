@@ -5,9 +5,9 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import inspector
-from inspector.binding.named_dims import formulas_of
 from inspector.binding.propagation import Propagation
 from inspector.ir.formula import substitute
+from tests.support.formulas import formula_shapes
 
 
 class Probed(torch.nn.Module):
@@ -80,7 +80,7 @@ def assert_shapes_follow(model, trace):
 
 def assert_formulas_follow(model, trace):
     """Every dim is a number or a formula of the inputs' named dims, and has the run's size."""
-    formulas, graph = formulas_of(model), model.graphs[0]
+    formulas, graph = formula_shapes(model), model.graphs[0]
     sizes = {
         str(dim): size
         for tensor in graph.inputs

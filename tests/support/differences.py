@@ -1,13 +1,10 @@
 """Finite differences in float64, as the judge of gradients."""
 
-from inspector.ir.editing import edited
-from dataclasses import replace
-
 import numpy as np
 
 import inspector
 from inspector.ir import Storage
-from inspector.ir.editing import with_tensors
+from inspector.ir.editing import edited, with_tensors
 from inspector.ops.base.backward import BackwardContext, summed_to
 from inspector.ops.base.context import as_tuple
 

@@ -1,6 +1,5 @@
 """Groups, scenes and cards."""
 
-from inspector.ir.editing import edited
 import json
 from dataclasses import replace
 from itertools import pairwise
@@ -11,6 +10,7 @@ import pytest
 import inspector
 from inspector.analysis.scopes import name_parts
 from inspector.ir import TensorFormat, TrainingInfo
+from inspector.ir.editing import edited
 from inspector.view.divider import FLAT_NODES
 from inspector.view.outline import outline_of
 from inspector.view.pages import Pages

@@ -1,6 +1,7 @@
 """Nodes that nothing needs, and stored shapes and types that disagree with inferred ones."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def type_findings(model: Model) -> Iterator[Finding]:
 def shape_findings(model: Model) -> list[Finding]:
     """Each node is judged on its inputs as stored, so one wrong shape does not spread."""
     dialect, operands, found = dialect_of(model), _operands(model), []
-    for node in all_nodes(model):
+    for node in filterfalse(sizes_of(model).confirms, all_nodes(model)):
         op = dialect.try_bind(node)
         if op is None or not all(map(operands.__contains__, node.inputs)):
             continue

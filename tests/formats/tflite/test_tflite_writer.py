@@ -1,6 +1,5 @@
 """Saved files, as LiteRT's generated classes, LiteRT and TFLite Micro read them."""
 
-from inspector.ir import editing
 import io
 import pickle
 import zipfile
@@ -19,7 +18,7 @@ from inspector.formats.saving import save
 from inspector.formats.tflite import writer
 from inspector.formats.tflite.loader.definitions import fields_of
 from inspector.formats.tflite.loader.litert_schema import TFLITE
-from inspector.ir import Quantization, Storage
+from inspector.ir import Quantization, Storage, editing
 from inspector.ir.editing import with_tensors
 from tests.support import tflite_builder as tflite
 from tests.support.judge import assert_matches

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from inspector.ir.editing import edited
 from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
@@ -23,6 +22,7 @@ from inspector.formats.onnx.loader.types import ValueType, as_text, read_type, t
 from inspector.formats.onnx.loader.wire import without_weights
 from inspector.formats.reading.source import Source
 from inspector.ir import Graph, Model, Named, Node, Tensor
+from inspector.ir.editing import edited
 from inspector.limits import limits
 
 Opsets = Mapping[str, int]

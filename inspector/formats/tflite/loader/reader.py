@@ -1,7 +1,6 @@
 """The model, its subgraphs, operators and signatures. Numbers are slots of the schema's tables."""
 
 import struct
-from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 from typing import NamedTuple

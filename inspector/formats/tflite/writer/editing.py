@@ -1,9 +1,7 @@
 """Puts the IR's tensors into the records of the file that the model came from."""
 
-from inspector.ir.editing import edited
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +13,7 @@ from inspector.formats.tflite.loader.tensors import StoredValues
 from inspector.formats.tflite.loader.values import pack_values
 from inspector.formats.tflite.writer.records import Bytes, Record, content_of
 from inspector.ir import Array, Graph, Model, Quantization, Storage, Tensor
+from inspector.ir.editing import edited
 
 
 class Editor:

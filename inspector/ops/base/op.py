@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from inspector.frozen import Frozen
 from inspector.ir import Array, Node, Shape
 from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.context import Kernel, KernelContext, as_tuple
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import LinearOperands, ProbabilityTransform, Trait
 from inspector.ops.base.receptive_field import SourcePositions
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import RunError
+from inspector.frozen import Frozen
 from inspector.ir import Array, Shape
 from inspector.kernels.indices import in_range
 from inspector.ops.base.context import RunContext
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import GraphWalk, Operand, Operands
 from inspector.ops.base.operands import shapes_of, without_values

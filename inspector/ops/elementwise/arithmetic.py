@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import RunError
+from inspector.frozen import Frozen
 from inspector.ir import Array
 from inspector.ir.formula import maximum, minimum
 from inspector.kernels.arrays import reserve
@@ -17,7 +18,6 @@ from inspector.kernels.lookup_tables import tabulated_pairs
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward
 from inspector.ops.base.context import Kernel, KernelContext, affine
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import narrate, result_of
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.shapes import Broadcasting

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import RunError
+from inspector.frozen import Frozen
 from inspector.ir import Array
 from inspector.kernels.arrays import in_blocks
 from inspector.kernels.erf import erf, erfc, gelu
@@ -15,7 +16,6 @@ from inspector.kernels.lookup_tables import Elementwise, rounded_once, tabulated
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward, passed_back
 from inspector.ops.base.context import Kernel, KernelContext
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import (
     ALL_QUANTIZED,
     BYTES,

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from inspector.frozen import Frozen
 from inspector.ir import Array, Shape
 from inspector.ir.formula import maximum
 from inspector.kernels.arrays import reserve
 from inspector.ops.base.context import RunContext
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import DataMovement, Op
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import ModelError
+from inspector.frozen import Frozen
 from inspector.ir import Array, Shape
 from inspector.ir.formula import Formula, maximum
 from inspector.kernels.arrays import reserve
 from inspector.kernels.windows import Pads, PlacedWindow
-from inspector.ops.base.frozen import Frozen
 
 _SAME = ("SAME", "SAME_LOWER")
 _AXIS_LABELS = {1: "w", 2: "h,w", 3: "d,h,w"}
@@ -98,7 +98,7 @@ class Window(Frozen):
         taps = []
         for axis, (before, _) in enumerate(pads):
             reserve((max(output[axis], 1), size[axis]), np.int64)
-            outputs, cells = np.ogrid[: output[axis], : size[axis]]
+            outputs, cells = np.arange(output[axis])[:, None], np.arange(size[axis])
             stride, offsets = self.strides[axis], cells * self.dilations[axis] - before
             if transposed:
                 positions, between = np.divmod(outputs - offsets, stride)
@@ -110,6 +110,10 @@ class Window(Frozen):
 
     def arguments(self, size: Shape, pads: Pads | None, dilates: bool = True) -> dict[str, str]:
         """The summary's entries; `pads` is None where it depends on a dynamic dim."""
+        return dict(self._arguments(size, pads, dilates))
+
+    @lru_cache(maxsize=256)  # noqa: B019
+    def _arguments(self, size: Shape, pads: Pads | None, dilates: bool) -> dict[str, str]:
         rank = len(self.strides)
         axes = _AXIS_LABELS.get(rank, "each axis")
         entries = {f"filter({axes})": _joined(size), f"stride({axes})": _joined(self.strides)}
@@ -119,6 +123,7 @@ class Window(Frozen):
         label = f"pads({_PAD_LABELS.get(rank, 'before,after')})"
         return entries | {label: "depends on the input" if pads is None else _joined(sum(pads, ()))}
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def known_pads(self, dims: tuple[Any, ...], size: Shape) -> Pads | None:
         """The pads for declared dims, some of which may be dynamic."""
         if len(dims) != len(self.strides):

@@ -1,17 +1,18 @@
 """Dynamic quantization: 8-bit weights meet a real input that is quantized as it arrives."""
 
+from collections.abc import Callable
 from typing import Any
 
 from inspector.ir import Array, Shape
+from inspector.kernels.recurrent.scan import RecurrentCell
+from inspector.ops.base.backward import no_backward
 from inspector.ops.base.context import Kernel, KernelContext
 from inspector.ops.base.kinds import Kind, LinearOperands, Trait
-from inspector.ops.base.op import Op, Product, Wrapper
+from inspector.ops.base.op import Op, Product
 from inspector.ops.linear.matmul import MatrixProduct
 from inspector.ops.quantization.integer_layer import IntegerLayer
 from inspector.ops.quantization.quantize import DynamicQuantize
-from inspector.ops.recurrent.cells import LstmCell
-from inspector.ops.recurrent.directional import DirectionalLstm
-from inspector.ops.recurrent.sequence import Cell
+from inspector.ops.recurrent.operands import FloatWeights, LstmOperands, Pieces
 
 _TO_REAL = IntegerLayer(MatrixProduct(), 1, (4, 5), (2, 3))
 """Operands: input, weights, their scales, and their zero points."""
@@ -57,49 +58,27 @@ class DynamicProduct(Op):
 class _QuantizingMatrix:
     """A cell's weights, inputs × gates. All the rows that they meet at once share one scale."""
 
-    def __init__(self, *parts: Array) -> None:
+    def __init__(self, pieces: Pieces, inputs: Any, scale: int) -> None:
         self._product = _TO_REAL.cached_kernel()
-        self._parts = parts
+        self._parts = [inputs[slot][pieces[0].way] for slot in (pieces[0].slot, scale, scale + 1)]
+        self._order = [piece.gate for piece in pieces]
 
     def times(self, rows: Array) -> Array:
         sums = _on_the_fly(self._product, rows, *self._parts)
-        return _in_cell_order(sums)
+        return sums.reshape(*sums.shape[:-1], 4, -1)[..., self._order, :].reshape(sums.shape)
+
+    def backward(self, *_: Any) -> Array:
+        raise no_backward()
 
 
-def _in_cell_order(gates: Array) -> Array:
-    return gates.reshape(*gates.shape[:-1], 4, -1)[..., [0, 2, 3, 1], :].reshape(gates.shape)
+class DynamicLstmOperands(LstmOperands):
+    """After an LSTM's eight operands come each matrix's scale and zero point."""
 
+    def prepare(self, context: KernelContext) -> Callable[[Any], RecurrentCell]:
+        return self.float_cell
 
-class DynamicLstm(Wrapper):
-    """An LSTM's operands with the weights transposed, then each matrix's scale and zero point."""
-
-    layer: DirectionalLstm
-
-    @property
-    def wrapped(self) -> Op:
-        return self.layer
-
-    def forward(self, x: Array, across: Array, recurrent: Array, *rest: Any) -> tuple[Array, ...]:
-        biases, _, _, _, peepholes, *parameters = rest
-
-        def cell(at: int) -> Cell:
-            parts = [each[at] for each in parameters]
-            matrices: Any = (
-                _QuantizingMatrix(across[at], *parts[:2]),
-                _QuantizingMatrix(recurrent[at], *parts[2:]),
-            )
-            bias = None if biases is None else _in_cell_order(biases[at].reshape(2, -1).sum(0))
-            own = None if peepholes is None else peepholes[at]
-            gates = self.layer.gates(self.layer.activations[at], own)
-            return LstmCell(input=matrices[0], recurrent=matrices[1], bias=bias, gates=gates)
-
-        cells = list(map(cell, range(len(across))))
-        inputs = x, across.swapaxes(1, 2), recurrent.swapaxes(1, 2), *rest[:4]
-        return self.layer.run_cells(lambda *_: cells, inputs)
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        ways, units, gates = inputs[2].shape
-        return self.layer.shapes(inputs[0], None, inputs[2]._replace(shape=(ways, gates, units)))
-
-    def macs(self, inputs: Any, outputs: Any) -> list[Product]:
-        return self.layer.macs(inputs, outputs)
+    def _matrices(self, weights: FloatWeights) -> dict[str, Any]:
+        return {
+            "input": _QuantizingMatrix(self.input, weights.inputs, 8),
+            "recurrent": _QuantizingMatrix(self.recurrent, weights.inputs, 10),
+        }

@@ -10,19 +10,21 @@ from inspector.ir import Array, Shape
 from inspector.kernels.arrays import cache_by_identity
 from inspector.kernels.fixed_point import rounding_shift_right
 from inspector.kernels.fixed_point_math import fraction_product, power_of_two, saturate
-from inspector.ops.base.context import Kernel, KernelContext, affine
-from inspector.ops.base.kinds import Trait
-from inspector.ops.base.op import Op, Product
-from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, LstmGates
-from inspector.ops.recurrent.integer import (
+from inspector.kernels.recurrent.integer_lstm import (
     GATE_BITS,
     IntegerGates,
     IntegerMatrix,
     gemmlowp_tables,
     vector_rescaler,
 )
+from inspector.kernels.recurrent.lstm import CANDIDATE, FORGET, INPUT, OUTPUT, LstmGates
+from inspector.ops.base.context import Kernel, KernelContext, affine
+from inspector.ops.base.kinds import Trait
+from inspector.ops.base.op import Op, Product
+from inspector.ops.recurrent.nonlinearities import CellActivation
 
 _STORED_ORDER = [INPUT, CANDIDATE, FORGET, OUTPUT]
+_FLOAT_GATES = LstmGates(CellActivation.TANH, CellActivation.SIGMOID, CellActivation.TANH)
 _UINT8_ZERO = 128
 _MEMORY_BITS = 4
 
@@ -44,7 +46,7 @@ class BasicLstm(Op):
 
     def forward(self, x: Array, hidden: Array, weights: Array, bias: Array, memory: Array) -> Any:
         joined = np.hstack([x, hidden])
-        return self._finish(LstmGates(), joined, joined @ weights.T + bias, memory)
+        return self._finish(_FLOAT_GATES, joined, joined @ weights.T + bias, memory)
 
     def quantized(self, context: KernelContext) -> Kernel:
         types = [context.input(slot).type_name for slot in range(5)]

@@ -8,12 +8,12 @@ import numpy as np
 from inspector.ir import Array, Shape
 from inspector.kernels.arrays import cache_by_identity
 from inspector.kernels.fixed_point_math import saturate
+from inspector.kernels.recurrent.integer_lstm import IntegerMatrix, rescaler
 from inspector.ops.base.context import Kernel, KernelContext, affine
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op, Product
-from inspector.ops.recurrent.cells import CellActivation
-from inspector.ops.recurrent.integer import IntegerMatrix, rescaler
-from inspector.ops.recurrent.operands import FloatWeights
+from inspector.ops.recurrent.nonlinearities import CellActivation
+from inspector.ops.recurrent.operands import FloatWeights, Piece
 
 
 class Svdf(Op):
@@ -37,8 +37,8 @@ class Svdf(Op):
 
         @cache_by_identity
         def read(feature: Array, time: Array) -> tuple[Any, Array]:
-            weights = FloatWeights(context, (None, feature, time), self.asymmetric)
-            return weights.matrix((1,)), weights.real(2)
+            weights = FloatWeights((None, feature, time), context, self.asymmetric)
+            return weights.matrix((Piece(1),)), weights.real(Piece(2))
 
         def kernel(x: Array, feature: Array, time: Array, bias: Any, state: Array) -> Any:
             filters, time = read(feature, time)

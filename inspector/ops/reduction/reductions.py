@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.frozen import Frozen
 from inspector.ir import Array, Shape
 from inspector.ir.formula import Undecided, maximum, minimum
 from inspector.ir.quantization import integer_range
@@ -14,7 +15,6 @@ from inspector.kernels.arrays import widened
 from inspector.kernels.fixed_point import StagedKernel
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward
 from inspector.ops.base.context import Kernel, KernelContext
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.integer_stages import narrate, result_of
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import DataMovement, Op, Operand

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.errors import UnsupportedError
+from inspector.frozen import Frozen
 from inspector.ir import Array
 from inspector.kernels.arrays import reserve
 from inspector.kernels.fixed_point import round_half_away
 from inspector.kernels.resampling import FRACTION_BITS, Taps, cubic, triangle
-from inspector.ops.base.frozen import Frozen
 
 
 class ResizedAxis(NamedTuple):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import inspector
+from inspector.binding import dialect_of
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext
 from inspector.ops.elementwise import arithmetic, unary
@@ -28,9 +29,9 @@ from inspector.ops.normalization.local_response import LocalResponseNormalizatio
 from inspector.ops.normalization.lp_norm import LpNormalization as L2Normalization
 from inspector.ops.normalization.softmax import LogSoftmax, Softmax
 from inspector.ops.pooling.pool import AveragePool, L2Pool, MaxPool, NormPool
-from inspector.ops.recurrent.cells import CellActivation
-from inspector.ops.recurrent.directional import DirectionalGru, DirectionalLstm, DirectionalRnn
-from inspector.ops.recurrent.stacked import StackedGru, StackedLstm, StackedRnn
+from inspector.ops.recurrent.layer import Direction, Recurrent
+from inspector.ops.recurrent.nonlinearities import CellActivation
+from inspector.ops.recurrent.operands import CellOperands, GruOperands, LstmOperands, Piece
 from inspector.ops.reduction import reductions
 from inspector.ops.reduction.cumulative import CumulativeSum
 from inspector.ops.resize.grids import ScaleGrid, StepGrid
@@ -42,6 +43,7 @@ from inspector.ops.shape.pad import Pad
 from inspector.ops.shape.reshape import Reshape, Squeeze, Transpose
 from tests.ops.test_recurrent import EXTRAS, SEQUENCE_LSTM, Layer, float_lstm
 from tests.support.differences import check_model, check_op
+from tests.support.onnx_models import one_node, opened
 from tests.support.strategies import generators
 from tests.support.tflite_builder import T, single
 
@@ -251,46 +253,45 @@ def test_movers():
         check_op(*case)
 
 
-def activations(rng, count):
-    return tuple(
-        rng.choice([CellActivation.TANH, CellActivation.SIGMOID, CellActivation.RELU], count)
-    )
+SQUASHES = ["Tanh", "Sigmoid", "Relu"]
 
 
 @given(generators)
-def test_stacked_recurrent_layers(rng):
-    for kind, gates in (StackedRnn, 1), (StackedLstm, 4), (StackedGru, 3):
-        options = dict(zip(("activation", "gate_activation"), activations(rng, 2), strict=True))
-        options |= {"resets_after": coin(rng)} if kind is StackedGru else {}
-        op = kind(**options, bidirectional=coin(rng), last_only=coin(rng))
-        shapes = [(3, 2 * gates), (2, 2 * gates), 2 * gates, coin(rng) and 2 * gates]
-        weights = [rng.normal(size=s) / 2 if s else None for s in shapes * (1 + op.bidirectional)]
+def test_recurrent_layers_with_transposed_weights_and_no_first_state(rng):
+    for kind in CellOperands, LstmOperands, GruOperands:
+        names = ("activation", "gate_activation")[: 1 + (kind.gates > 1)]
+        options = {name: CellActivation[rng.choice(SQUASHES).upper()] for name in names}
+        options |= {"resets_after": coin(rng)} if kind is GruOperands else {}
+        rows, state = 2 * kind.gates, (None,) * (1 + (kind is LstmOperands))
+        shapes = {"input": (3, rows), "recurrent": (2, rows), "bias": rows}
+        shapes |= {"recurrent_bias": rows} if coin(rng) else {}
+        directions, weights = [], []
+        for reverse in (False, True)[: 1 + coin(rng)]:
+            slots = enumerate(shapes, 1 + len(weights))
+            pieces = {part: (Piece(slot, transposed=True),) for slot, part in slots}
+            directions.append(Direction(kind(**pieces, **options, state=state), reverse))
+            weights += [rng.normal(size=shape) / 2 for shape in shapes.values()]
+        op = Recurrent(tuple(directions), time_major=False, last_only=coin(rng))
         check_op(op, rng.normal(size=(2, 1, 3, 3)), *weights)
 
 
 @given(generators)
-def test_directional_recurrent_layers(rng):
-    ways = [(False,), (True,), (False, True)][rng.integers(3)]
-    for kind, gates in (DirectionalRnn, 1), (DirectionalLstm, 4), (DirectionalGru, 3):
-        op = kind(
-            reversals=ways,
-            activations=(activations(rng, 1 + kind.state_parts),) * len(ways),
-            batch_first=coin(rng),
-            outputs=int(rng.integers(1, 2 + kind.state_parts)),
-            **({"resets_after": coin(rng)} if kind is DirectionalGru else {}),
-        )
-        x, state = (
-            rng.normal(size=(3, 3, 4)),
-            (3, len(ways), 2) if op.batch_first else (len(ways), 3, 2),
-        )
-        weights = [rng.normal(size=(len(ways), 2 * gates, width)) / 2 for width in (4, 2)]
-        shapes = [
-            (len(ways), 4 * gates),
-            *[state] * kind.state_parts,
-            *[(len(ways), 6)] * (gates == 4),
-        ]
+def test_recurrent_layers_with_stacked_directions(rng):
+    direction = str(rng.choice(["forward", "reverse", "bidirectional"]))
+    ways = 1 + (direction == "bidirectional")
+    for name, gates, functions in ("RNN", 1, 1), ("LSTM", 4, 3), ("GRU", 3, 2):
+        layout, parts = int(coin(rng)), 1 + (gates == 4)
+        state = (3, ways, 2) if layout else (ways, 3, 2)
+        weights = [rng.normal(size=(ways, 2 * gates, width)) / 2 for width in (4, 2)]
+        shapes = [(ways, 4 * gates), *[state] * parts, *[(ways, 6)] * (gates == 4)]
         bias, *rest = (rng.normal(size=shape) if coin(rng) else None for shape in shapes)
-        check_op(op, x, *weights, bias, rng.integers(0, 4, 3) if coin(rng) else None, *rest)
+        lengths = rng.integers(0, 4, 3, np.int32) if coin(rng) else None
+        inputs = [rng.normal(size=(3, 3, 4)), *weights, bias, lengths, *rest]
+        options = {"linear_before_reset": int(coin(rng))} if name == "GRU" else {}
+        options |= {"activations": rng.choice(SQUASHES, functions * ways).tolist()}
+        options |= {"direction": direction, "layout": layout, "hidden_size": 2}
+        model = opened(one_node(name, inputs, outputs=int(rng.integers(1, 2 + parts)), **options))
+        check_op(dialect_of(model).bind(model.nodes[0]), *inputs)
 
 
 @given(generators, EXTRAS, st.sampled_from(["LSTM", SEQUENCE_LSTM]))

@@ -12,10 +12,10 @@ from inspector.errors import InspectorError, ModelError, RunError, UnsupportedEr
 from inspector.formats.dali.loader.arguments import DType, numpy_type
 from inspector.formats.dali.loader.inference import assumed_axes, listed
 from inspector.formats.table import Family, Operator
+from inspector.frozen import Frozen
 from inspector.ir import Array, Node, Shape, Tensor
 from inspector.kernels.fixed_point import round_half_away
 from inspector.ops.base.context import Kernel, KernelContext, as_tuple
-from inspector.ops.base.frozen import Frozen
 from inspector.ops.base.kinds import Kind
 from inspector.ops.base.op import Op, Operand
 from inspector.ops.elementwise.cast import Cast

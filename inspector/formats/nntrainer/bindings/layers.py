@@ -13,6 +13,7 @@ from inspector.errors import ModelError, UnsupportedError
 from inspector.formats.table import Family, Operator
 from inspector.formats.tflite.bindings import layers as tflite
 from inspector.ir import Node, Shape
+from inspector.kernels.recurrent.cells import Nonlinearity
 from inspector.ops.base.op import Op
 from inspector.ops.control.calls import CallForEachSample
 from inspector.ops.elementwise import unary
@@ -29,9 +30,9 @@ from inspector.ops.normalization.input_scaling import InputScaling
 from inspector.ops.normalization.layer_norm import LayerNormalization
 from inspector.ops.normalization.softmax import Softmax
 from inspector.ops.pooling.pool import AveragePool, MaxPool
-from inspector.ops.recurrent.cells import CellActivation
-from inspector.ops.recurrent.nonlinearities import ForwardOnly, Nonlinearity
-from inspector.ops.recurrent.stacked import StackedGru, StackedLstm, StackedRnn
+from inspector.ops.recurrent.layer import Direction, Recurrent
+from inspector.ops.recurrent.nonlinearities import CellActivation, ForwardOnly
+from inspector.ops.recurrent.operands import CellOperands, GruOperands, LstmOperands, Piece
 from inspector.ops.resize.grids import StepGrid
 from inspector.ops.resize.resize import Resize
 from inspector.ops.shape.identity import Dropout, Identity
@@ -186,15 +187,20 @@ def _recurrent(node: Node) -> Op:
             raise UnsupportedError(f"there is no kernel for {key} = {name}")
         return ForwardOnly(_ACTIVATIONS[name])
 
-    common: dict[str, Any] = {
-        "activation": squash("hidden_state_activation"),
-        "gate_activation": squash("recurrent_activation"),
-        "bidirectional": keys.get("bidirectional", False),
-        "last_only": not keys["return_sequences"],
-    }
-    if node.op == "gru":
-        return StackedGru(**common, resets_after=keys["reset_after"])
-    return StackedLstm(**common) if node.op == "lstm" else StackedRnn(**common)
+    def cell(first: int) -> CellOperands:
+        slots = enumerate(("input", "recurrent", "bias", "recurrent_bias"), first)
+        own: Any = {part: (Piece(at, transposed=True),) for at, part in slots if node.input(at)}
+        own["activation"], gate = squash("hidden_state_activation"), squash("recurrent_activation")
+        if node.op == "lstm":
+            return LstmOperands(**own, state=(None, None), gate_activation=gate)
+        if node.op == "gru":
+            after = keys["reset_after"]
+            return GruOperands(**own, state=(None,), gate_activation=gate, resets_after=after)
+        return CellOperands(**own, state=(None,))
+
+    ways = range(1 + keys.get("bidirectional", False))
+    directions = tuple(Direction(cell(1 + 4 * way), reverse=way == 1) for way in ways)
+    return Recurrent(directions, time_major=False, last_only=not keys["return_sequences"])
 
 
 def _four_dims(shape: Shape) -> Shape:

@@ -12,7 +12,7 @@ from inspector.ops.indexing.token_embedding import (
     QuantizedEmbedding,
 )
 from inspector.ops.linear.matmul import ScaledProduct
-from inspector.ops.quantization.dynamic import DynamicLstm, DynamicProduct
+from inspector.ops.quantization.dynamic import DynamicLstmOperands, DynamicProduct
 from inspector.ops.quantization.packed_product import PackedProduct
 
 
@@ -71,7 +71,7 @@ OPERATORS = {
         f"{recurrent.OPERATORS['LSTM'].roles} weights_scale weights_zero_point recurrent_scale "
         "recurrent_zero_point",
         "An LSTM with 8-bit weights, which quantizes its inputs and outputs on the fly.",
-        lambda node: DynamicLstm(recurrent.lstm(node)),
+        lambda node: recurrent.lstm(node, DynamicLstmOperands, transposed=True),
     ),
     "GatherBlockQuantized": Operator(
         Family.SHAPE,

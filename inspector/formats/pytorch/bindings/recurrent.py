@@ -1,6 +1,5 @@
 """Recurrent layers, and their cells. One node holds all the layers of an `nn.LSTM`."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,50 +8,34 @@ from inspector.formats.pytorch.bindings.steps import permuted, sliced
 from inspector.formats.table import Family
 from inspector.ir import Node
 from inspector.ops.base.op import Op
-from inspector.ops.indexing.gather import Gather
 from inspector.ops.recipes.composed import Composed
 from inspector.ops.recipes.recorder import Recorder, Value
-from inspector.ops.recurrent.cells import CellActivation
-from inspector.ops.recurrent.directional import (
-    Directional,
-    DirectionalGru,
-    DirectionalLstm,
-    DirectionalRnn,
-)
-from inspector.ops.shape.join import Concatenate, Stack
+from inspector.ops.recurrent.layer import Direction, Recurrent
+from inspector.ops.recurrent.nonlinearities import CellActivation
+from inspector.ops.recurrent.operands import CellOperands, GruOperands, LstmOperands, Piece
+from inspector.ops.shape.join import Concatenate
 
-_SIGMOID, _TANH, _RELU = CellActivation.SIGMOID, CellActivation.TANH, CellActivation.RELU
-_LAYERS: dict[str, tuple[Any, tuple[CellActivation, ...], list[int]]] = {
-    # The op, its activations, and where PyTorch keeps each of the gates that the op stacks.
-    "lstm": (DirectionalLstm, (_SIGMOID, _TANH, _TANH), [0, 3, 1, 2]),
-    "gru": (partial(DirectionalGru, resets_after=True), (_SIGMOID, _TANH), [1, 0, 2]),
-    "rnn_tanh": (DirectionalRnn, (_TANH,), [0]),
-    "rnn_relu": (DirectionalRnn, (_RELU,), [0]),
+_CELLS: dict[str, Any] = {
+    "lstm": LstmOperands,
+    "gru": GruOperands,
+    "rnn_tanh": CellOperands,
+    "rnn_relu": partial(CellOperands, activation=CellActivation.RELU),
 }
+_WEIGHTS = ("input", "recurrent", "bias", "recurrent_bias")
 
 
-def _layer(node: Node, ways: int) -> tuple[Directional, list[int]]:
-    make, activations, gates = _LAYERS[node.op.removesuffix("_cell")]
-    reversals = (False, True)[:ways]
-    return make(reversals=reversals, activations=(activations,) * ways, outputs=3), gates
+def _layer(node: Node, parts: int, ways: int, each: int) -> Recurrent:
+    """It takes the input, the `parts` of the state, and the first `each` of `_WEIGHTS` each way."""
+    name = node.op.removesuffix("_cell")
+    order = (1, 0, 2) if name == "gru" else (0,)  # PyTorch has the reset gate first.
 
+    def cell(way: int) -> CellOperands:
+        slots = enumerate(_WEIGHTS[:each], 1 + parts + way * each)
+        weights = {part: tuple(Piece(at, gate, len(order)) for gate in order) for at, part in slots}
+        return _CELLS[name](**weights, state=(1, 2)[:parts])
 
-def _one_layer(
-    node: Node, x: Value, states: Sequence[Value], weights: Sequence[Sequence[Value]]
-) -> Sequence[Value]:
-    """`weights` has each direction's two matrices, and perhaps its two biases."""
-    do, (layer, gates) = x.do, _layer(node, len(weights))
-
-    def restacked(*directions: Value) -> Value:
-        both = do(Stack(0), *directions)
-        by_gate = both.reshape(len(directions), len(gates), -1)
-        return do(Gather(1), by_gate, gates).reshape(*both.shape)
-
-    across, recurrent, *biases = map(restacked, *weights)
-    bias = do(Concatenate(1), *biases) if biases else None
-    steps, *ends = do(layer, x, across, recurrent, bias, None, *states)
-    length, ways, batch, units = steps.shape
-    return permuted(steps, 0, 2, 1, 3).reshape(length, batch, ways * units), *ends[: len(states)]
+    directions = tuple(Direction(cell(way), reverse=way == 1) for way in range(ways))
+    return Recurrent(directions, state_outputs=parts)
 
 
 def _sequence(node: Node) -> Op:
@@ -65,30 +48,31 @@ def _sequence(node: Node) -> Op:
     if len(node.inputs) != 1 + parts + layers * ways * each:
         raise unsupported(node, "proj_size")
     order = (1, 0, 2) if argument(node, "batch_first") else (0, 1, 2)
+    layer = _layer(node, parts, ways, each)
 
     def recipe(do: Recorder, x: Value, *rest: Value) -> tuple[Value, ...]:
         x, ends = permuted(x, *order), []
-        weights = [rest[at : at + each] for at in range(parts, len(rest), each)]
         for at in range(0, layers * ways, ways):
             starts = [sliced(state, 0, at, at + ways) for state in rest[:parts]]
-            x, *end = _one_layer(node, x, starts, weights[at : at + ways])
+            x, *end = do(layer, x, *starts, *rest[parts + at * each :][: ways * each])
             ends.append(end)
         return permuted(x, *order), *(do(Concatenate(0), *e) for e in zip(*ends, strict=True))
 
-    return Composed(recipe, _layer(node, ways)[0].kind, Directional.traits)
+    return Composed(recipe, layer.kind, layer.traits)
 
 
 def _cell(node: Node) -> Op:
     parts = len(node.outputs)
     if (node.input(parts + 3) is None) != (node.input(parts + 4) is None):
         raise unsupported(node, "just one of its two biases")
+    layer = _layer(node, parts, 1, 4 if node.input(parts + 3) else 2)
 
     def recipe(do: Recorder, *inputs: Any) -> tuple[Value, ...]:
         x, *states = (each.reshape(1, *each.shape) for each in inputs[: 1 + parts])
-        _, *ends = _one_layer(node, x, states, [[each for each in inputs[1 + parts :] if each]])
+        _, *ends = do(layer, x, *states, *inputs[1 + parts :])
         return tuple(end.reshape(*end.shape[1:]) for end in ends)
 
-    return Composed(recipe, _layer(node, 1)[0].kind, Directional.traits)
+    return Composed(recipe, layer.kind, layer.traits)
 
 
 _recurrent = partial(entries, Family.RECURRENT)

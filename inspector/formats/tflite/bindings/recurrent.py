@@ -12,10 +12,10 @@ from inspector.ir import Node
 from inspector.ops.base.context import KernelContext
 from inspector.ops.base.op import Op
 from inspector.ops.recurrent.basic_lstm import BasicLstm
-from inspector.ops.recurrent.cells import CellActivation
 from inspector.ops.recurrent.integer_operands import IntegerLstmOperands
-from inspector.ops.recurrent.operands import LstmOperands, RnnOperands, Slots
-from inspector.ops.recurrent.sequence import Direction, Recurrent
+from inspector.ops.recurrent.layer import Direction, Joined, Recurrent
+from inspector.ops.recurrent.nonlinearities import CellActivation
+from inspector.ops.recurrent.operands import CellOperands, LstmOperands, Piece, Pieces
 from inspector.ops.recurrent.svdf import Svdf
 
 _GATES = ("input", "forget", "cell", "output")
@@ -46,10 +46,10 @@ _RNN_ROLES = " ".join(["input", *_RNN_WEIGHTS])
 _LSTM_ROLES = " ".join(["input", *_LSTM_WEIGHTS, *_LSTM_STATE, *_for_gates("{}_norm")])
 
 
-def _present(node: Node, start: int, count: int = 1) -> Slots:
+def _present(node: Node, start: int, count: int = 1) -> Pieces:
     """An optional operand is left out, or has no elements."""
     slots = range(start, start + count)
-    return tuple(slot for slot in slots if (tensor := node.input(slot)) and tensor.size != 0)
+    return tuple(Piece(slot) for slot in slots if (tensor := node.input(slot)) and tensor.size != 0)
 
 
 def _options(node: Node) -> dict[str, Any]:
@@ -62,9 +62,11 @@ def _options(node: Node) -> dict[str, Any]:
     }
 
 
-def _rnn_cell(node: Node, start: int) -> RnnOperands:
-    weights, recurrent, bias, state = ((slot,) for slot in range(start, start + 4))
-    return RnnOperands(input=weights, recurrent=recurrent, bias=bias, state=state, **_options(node))
+def _rnn_cell(node: Node, start: int) -> CellOperands:
+    weights, recurrent, bias = ((Piece(start + at),) for at in range(3))
+    return CellOperands(
+        input=weights, recurrent=recurrent, bias=bias, state=(start + 3,), **_options(node)
+    )
 
 
 def _lstm_cell(node: Node, start: int, state: int, kind: type[LstmOperands]) -> LstmOperands:
@@ -86,11 +88,11 @@ def _lstm_cell(node: Node, start: int, state: int, kind: type[LstmOperands]) -> 
     )
 
 
-def _one_way(node: Node, cell: RnnOperands) -> Recurrent:
-    return Recurrent((Direction(cell),), node.attributes.get("time_major", True))
+def _one_way(node: Node, cell: CellOperands) -> Recurrent:
+    return Recurrent((Direction(cell),), node.attributes.get("time_major", True), keeps_state=True)
 
 
-def _both_ways(node: Node, forward: RnnOperands, backward: RnnOperands, second: int) -> Recurrent:
+def _both_ways(node: Node, forward: CellOperands, backward: CellOperands, second: int) -> Recurrent:
     """A second input goes to both cells if it has weights, else it replaces the backward input.
 
     `second` is its slot, or 0 for the first input again.
@@ -98,10 +100,11 @@ def _both_ways(node: Node, forward: RnnOperands, backward: RnnOperands, second: 
     if len({tensor.shape[-1] for tensor in (node.inputs[0], node.inputs[second]) if tensor}) > 1:
         raise UnsupportedError("LiteRT misreads a second input that is not as wide as the first")
     if forward.auxiliary and second:
-        directions = Direction(forward, False, 0, second), Direction(backward, True, 0, second)
+        directions = Direction(forward, False, (0, second)), Direction(backward, True, (0, second))
     else:
-        directions = Direction(forward), Direction(backward, True, second)
-    return Recurrent(directions, node.attributes["time_major"], node.attributes["merge_outputs"])
+        directions = Direction(forward), Direction(backward, True, (second,))
+    joined = Joined.SIDE_BY_SIDE if node.attributes["merge_outputs"] else Joined.APART
+    return Recurrent(directions, node.attributes["time_major"], joined, keeps_state=True)
 
 
 def _rnn(node: Node) -> Op:

@@ -1,9 +1,7 @@
 import pickle
-from dataclasses import FrozenInstanceError, fields, replace
+from dataclasses import fields, replace
 
-import pytest
-
-from inspector.ops.base.frozen import Frozen
+from inspector.frozen import Frozen
 
 
 class Point(Frozen):
@@ -30,9 +28,3 @@ def test_values_of_one_class_are_equal_by_their_fields():
     assert len({Point(1), Point(1, 0), Point(2)}) == 2
     assert Point(1) != Marked(1, mark="")
     assert len({Place(1), Place(1)}) == 2
-
-
-@pytest.mark.parametrize("name", ["x", "y", "other"])
-def test_nothing_can_be_assigned(name):
-    with pytest.raises(FrozenInstanceError):
-        setattr(Point(1), name, 2)

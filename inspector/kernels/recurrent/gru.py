@@ -1,18 +1,20 @@
-"""The gated recurrent unit."""
+"""The gated recurrent unit: h = update × h + (1 − update) × candidate."""
 
 import numpy as np
 
 from inspector.ir import Array
-from inspector.ops.recurrent.cells import CellActivation, FloatCell
-from inspector.ops.recurrent.nonlinearities import Nonlinearity
-from inspector.ops.recurrent.sequence import State, Totals
+from inspector.kernels.recurrent.cells import FloatCell, Nonlinearity
+from inspector.kernels.recurrent.scan import State, WeightGradients
 
 
 class GruCell(FloatCell, eq=False, kw_only=True):
-    """The gates are stacked as update, reset, candidate."""
+    """The gates are stacked as update, reset, candidate.
 
-    activation: Nonlinearity = CellActivation.TANH
-    gate_activation: Nonlinearity = CellActivation.SIGMOID
+    Each is a nonlinearity of W·x + R·h + biases. In the candidate, the reset gate scales h's share.
+    """
+
+    activation: Nonlinearity
+    gate_activation: Nonlinearity
     resets_after: bool = True
     """Whether the reset gate scales the recurrent product, or the state that goes into it."""
     recurrent_bias: Array | None = None
@@ -37,7 +39,7 @@ class GruCell(FloatCell, eq=False, kw_only=True):
         return (update * state[0] + (1 - update) * candidate,)
 
     def step_backward(
-        self, gradients: State, totals: Totals, projected: Array, state: State
+        self, gradients: State, totals: WeightGradients, projected: Array, state: State
     ) -> tuple[Array, State]:
         (gradient,), (hidden,) = gradients, state
         gates, rest = slice(2 * hidden.shape[1]), slice(2 * hidden.shape[1], None)

@@ -1,118 +1,23 @@
-"""The float RNN and LSTM cells. With int8 matrices they are the hybrid ones."""
+"""The float LSTM cell: c = forget × c + input × candidate, and h = output × activation(c).
 
-from enum import Enum, auto
+Each of the four gates is a nonlinearity of its own W·x + R·h + bias.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 
+from inspector.frozen import Frozen
 from inspector.ir import Array
-from inspector.kernels.hybrid import quantize_rows
 from inspector.kernels.normalization import standardize_backward
-from inspector.ops.base.activation import Activation
-from inspector.ops.base.frozen import Frozen
-from inspector.ops.recurrent.nonlinearities import Nonlinearity
-from inspector.ops.recurrent.sequence import State, Totals
+from inspector.kernels.recurrent.cells import FloatCell, Matrix, Nonlinearity
+from inspector.kernels.recurrent.scan import State, WeightGradients
 
 _NORM_EPSILON = 1e-8
 
 
-class CellActivation(Enum):
-    """A cell's nonlinearity."""
-
-    NONE = auto()
-    RELU = auto()
-    RELU_N1_TO_1 = auto()
-    RELU6 = auto()
-    TANH = auto()
-    SIGMOID = auto()
-
-    def __call__(self, values: Array) -> Array:
-        if self is CellActivation.TANH:
-            return np.tanh(values)
-        if self is CellActivation.SIGMOID:
-            return 1 / (1 + np.exp(-values))
-        return Activation[self.name].apply(values.copy())
-
-    def backward(self, gradient: Array, result: Array) -> Array:
-        if self is CellActivation.TANH:
-            return gradient * (1 - result * result)
-        if self is CellActivation.SIGMOID:
-            return gradient * result * (1 - result)
-        return Activation[self.name].backward(gradient, result)
-
-
-class Matrix(NamedTuple):
-    """Weights, outputs × inputs. A 1-D array holds the diagonals of stacked square matrices."""
-
-    values: Array
-    scales: Array | None = None
-    """Set if the values are int8 steps, one scale an output: rows are then quantized as well."""
-    asymmetric: bool = False
-
-    def times(self, rows: Array) -> Array:
-        if self.values.ndim == 1:
-            return np.tile(rows, len(self.values) // rows.shape[-1]) * self.values
-        # One flat product is much quicker than a stack of small ones.
-        flat = rows.reshape(-1, rows.shape[-1])
-        if self.scales is None:
-            product = flat @ self.values.T
-        else:
-            steps, row_scales = quantize_rows(flat, self.asymmetric)
-            product = (steps @ self.values.T).astype(np.float32) * (row_scales * self.scales)
-        return product.reshape(*rows.shape[:-1], len(self.values))
-
-    def backward(self, gradient: Array, rows: Array, totals: Totals, name: str) -> Array:
-        """Adds the weights' gradient to `totals`, and gives that of the rows."""
-        flat, used = (each.reshape(-1, each.shape[-1]) for each in (gradient, rows))
-        if self.values.ndim == 1:
-            totals[name] += (flat * np.tile(used, len(self.values) // used.shape[1])).sum(0)
-            return (gradient * self.values).reshape(*rows.shape[:-1], -1, used.shape[1]).sum(-2)
-        totals[name] += flat.T @ used
-        return (flat @ self.values).reshape(rows.shape)
-
-
-class FloatCell(Frozen, eq=False, kw_only=True):
-    """What all cells have. The weights of a cell's gates are stacked along the outputs."""
-
-    input: Matrix
-    recurrent: Matrix
-    bias: Array | None = None
-    auxiliary: Matrix | None = None
-    """The weights of a second input sequence."""
-
-    def project(self, sequence: Array, auxiliary: Array | None = None) -> Array:
-        projected = self.input.times(sequence)
-        if self.bias is not None:
-            projected += self.bias
-        if auxiliary is not None and self.auxiliary is not None:
-            projected += self.auxiliary.times(auxiliary)
-        return projected
-
-    def project_backward(
-        self, gradient: Array, totals: Totals, sequence: Array, auxiliary: Array | None = None
-    ) -> tuple[Array, Array | None]:
-        totals["bias"] += gradient.sum((0, 1))
-        back = self.input.backward(gradient, sequence, totals, "input")
-        if auxiliary is None or self.auxiliary is None:
-            return back, None
-        return back, self.auxiliary.backward(gradient, auxiliary, totals, "auxiliary")
-
-
-class RnnCell(FloatCell, eq=False, kw_only=True):
-    activation: Nonlinearity = CellActivation.TANH
-
-    def step(self, projected: Array, state: State) -> State:
-        return (self.activation(projected + self.recurrent.times(state[0])),)
-
-    def step_backward(
-        self, gradients: State, totals: Totals, projected: Array, state: State
-    ) -> tuple[Array, State]:
-        back = self.activation.backward(gradients[0], self.step(projected, state)[0])
-        return back, (self.recurrent.backward(back, state[0], totals, "recurrent"),)
-
-
-class LayerNorm(NamedTuple):
-    """Each is gates × units."""
+class GateNorm(NamedTuple):
+    """Layer normalization of each gate's sums. Both fields are gates × units."""
 
     gains: Array
     shifts: Array
@@ -133,14 +38,13 @@ class LstmGates(Frozen, eq=False):
     With only three gates, the input gate is one minus the forget gate (CIFG).
     """
 
-    activation: Nonlinearity = CellActivation.TANH
-    gate_activation: Nonlinearity = CellActivation.SIGMOID
+    activation: Nonlinearity
+    gate_activation: Nonlinearity
+    memory_activation: Nonlinearity
     clip: float = 0.0
     peepholes: Array | None = None
     """Gates × units: how each gate looks at the memory. The candidate's row is not used."""
-    norm: LayerNorm | None = None
-    memory_activation: Nonlinearity | None = None
-    """What the memory goes through on its way out, if not `activation`."""
+    norm: GateNorm | None = None
     coupled: bool = False
     """The forget gate is one minus the input gate, whatever its own sums are."""
 
@@ -150,11 +54,11 @@ class LstmGates(Frozen, eq=False):
         admit = self._gate(sums, INPUT, memory) if sums.shape[1] == 4 else 1 - forget
         candidate = self._gate(sums, CANDIDATE, memory)
         memory = clipped(forget * memory + admit * candidate, self.clip)
-        return self._gate(sums, OUTPUT, memory) * (self.memory_activation or self.activation)(
-            memory
-        ), memory
+        return self._gate(sums, OUTPUT, memory) * self.memory_activation(memory), memory
 
-    def backward(self, gradients: State, totals: Totals, sums: Array, memory: Array) -> State:
+    def backward(
+        self, gradients: State, totals: WeightGradients, sums: Array, memory: Array
+    ) -> State:
         """The gradients of the sums and of the old memory, from those of `update`'s results."""
         to_hidden, to_memory = gradients
         back, new_memory = np.zeros_like(sums), self.update(sums, memory)[1]
@@ -170,7 +74,7 @@ class LstmGates(Frozen, eq=False):
                 scaled = gradient * self.norm.gains[gate]
                 standard, inner = standardize_backward(scaled, total, (-1,), _NORM_EPSILON)
                 totals["gains"] += own * (gradient * standard).sum(0)
-                totals["shifts"] += own * gradient.sum(0)
+                totals["bias"] += (own * gradient.sum(0)).reshape(-1)
                 gradient = inner
             back[:, gate] = gradient
             if self.peepholes is None or gate == CANDIDATE:
@@ -178,7 +82,7 @@ class LstmGates(Frozen, eq=False):
             totals["peepholes"] += own * (gradient * seen[gate]).sum(0)
             return gradient * self.peepholes[gate]
 
-        activation = self.memory_activation or self.activation
+        activation = self.memory_activation
         shown = activation(new_memory)
         to_memory = to_memory + activation.backward(to_hidden * opened[OUTPUT], shown)
         to_memory = unclipped(to_memory + through(OUTPUT, to_hidden * shown), new_memory, self.clip)
@@ -207,7 +111,7 @@ class LstmGates(Frozen, eq=False):
 
 
 class LstmCell(FloatCell, eq=False, kw_only=True):
-    gates: LstmGates = LstmGates()
+    gates: LstmGates
     projection: Matrix | None = None
     projection_bias: Array | None = None
     projection_clip: float = 0.0
@@ -224,7 +128,7 @@ class LstmCell(FloatCell, eq=False, kw_only=True):
         return hidden, memory
 
     def step_backward(
-        self, gradients: State, totals: Totals, projected: Array, state: State
+        self, gradients: State, totals: WeightGradients, projected: Array, state: State
     ) -> tuple[Array, State]:
         (to_hidden, to_memory), (hidden, memory) = gradients, state
         sums = (projected + self.recurrent.times(hidden)).reshape(len(memory), -1, memory.shape[1])

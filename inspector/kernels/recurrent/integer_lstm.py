@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from inspector.frozen import Frozen
 from inspector.ir import Array
 from inspector.kernels import fixed_point_math
 from inspector.kernels.fixed_point import (
@@ -16,9 +17,8 @@ from inspector.kernels.fixed_point import (
     rounding_shift_right,
 )
 from inspector.kernels.fixed_point_math import inverse_sqrt_multiplier, saturate
-from inspector.ops.base.frozen import Frozen
-from inspector.ops.recurrent.cells import CANDIDATE, FORGET, INPUT, OUTPUT, clipped
-from inspector.ops.recurrent.sequence import State
+from inspector.kernels.recurrent.lstm import CANDIDATE, FORGET, INPUT, OUTPUT, clipped
+from inspector.kernels.recurrent.scan import State
 
 Rescale = Callable[[Array], Array]
 GATE_BITS = 3

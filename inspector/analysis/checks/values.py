@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.analysis.checks.finding import Finding, all_nodes, error, warning
-from inspector.analysis.cost import cost_of
 from inspector.analysis.parameters import weight_tensors
 from inspector.analysis.sizes import storage_key
 from inspector.binding import Family, dialect_of
@@ -26,11 +25,11 @@ _LAYERS = {Family.CONVOLUTION, Family.DENSE, Family.RECURRENT, Family.NORMALIZAT
 def value_findings(model: Model, notes: list[str]) -> Iterator[Finding]:
     seen: set[Hashable] = set()
     decoders, unread = weights_of(model).decoders, []
-    cost, zero_channels = cost_of(model), dict[tuple[Tensor, int], Array | None]()
+    zero_channels: dict[tuple[Tensor, int], Array | None] = {}
     dead: list[tuple[Node, _Layer, Array]] = []
     read = lru_cache(maxsize=2)(_values)  # A layer's weights are read once for both checks.
     for node in all_nodes(model):
-        if cost[node].macs and (layer := _layer(model, node)):
+        if layer := _layer(model, node):
             if (use := (layer.weights, layer.channel_axis)) not in zero_channels:
                 zero_channels[use] = _zero_channels(layer, read)
             if (channels := zero_channels[use]) is not None:
@@ -94,7 +93,7 @@ class _Layer(NamedTuple):
 
 
 def _layer(model: Model, node: Node) -> _Layer | None:
-    op = dialect_of(model).try_bind(node) if cost_of(model)[node].macs else None
+    op = dialect_of(model).try_bind(node)
     if op is None or (operands := op.linear_operands()) is None:
         return None
     stored = weight_tensors(model, node)

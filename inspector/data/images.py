@@ -78,11 +78,11 @@ def open_image(file: Path | BinaryIO, tensor: Tensor | None = None) -> Image:
     """If it is for `tensor`, a huge JPEG is decoded no larger than that needs."""
     from PIL import Image
 
+    width, height = wanted_size(tensor) if tensor else (None, None)
     with (
         _decoding(file if isinstance(file, Path) else "the file"),
         Image.open(input_path(file) if isinstance(file, Path) else file) as image,
     ):
-        width, height = wanted_size(tensor) if tensor else (None, None)
         if width and height and image.width * image.height >= _HUGE_PIXELS:
             # A factor that leaves a remainder would shift the picture.
             most = min(image.size) // (_OVERSAMPLING * max(width, height))

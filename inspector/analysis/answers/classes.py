@@ -110,20 +110,16 @@ def top_by_output(trace: Trace, count: int, sample: int = 0) -> dict[Tensor, Top
 
 
 def _scores_output(trace: Trace) -> Tensor | None:
-    outputs = [(name, tensor) for name, tensor in trace.entry.outputs.items() if tensor in trace]
-    if format_of(trace.model).per_sample or all(_rows(trace.real(t)) is None for _, t in outputs):
+    outputs = [tensor for tensor in trace.entry.outputs if tensor in trace]
+    if format_of(trace.model).per_sample or all(_rows(trace.real(t)) is None for t in outputs):
         return None
     from inspector.analysis.comparing.layers import Layers
-    from inspector.analysis.comparing.matching import Match
-    from inspector.analysis.comparing.outputs import OutputPair, find_scores
+    from inspector.analysis.comparing.outputs import own_scores
 
     try:
-        layers = Layers(trace)
-        pairs = [OutputPair(name, tensor, Match(tensor)) for name, tensor in outputs]
-        found = find_scores(layers, layers, pairs, None, labelled=False)
+        return own_scores(Layers(trace), labelled=False)
     except InspectorError:  # A run that stopped may have a node that cannot be bound.
         return None
-    return found.tensor if found else None
 
 
 def _rows(real: Array) -> Array | None:

@@ -5,7 +5,6 @@ from contextlib import suppress
 import numpy as np
 
 from inspector.analysis.answers.not_finite import with_every_tensor
-from inspector.analysis.attention import attention_nodes, attention_probabilities
 from inspector.data.text import inputs_by_role, token_text
 from inspector.errors import InspectorError
 from inspector.ir import Array, Tensor
@@ -59,6 +58,8 @@ def next_token_scores(trace: Trace, output: Tensor) -> Array | None:
 
 def _looks_ahead(trace: Trace) -> bool:
     """An encoder such as BERT scores the token at each place, and not the one after it."""
+    from inspector.analysis.attention import attention_nodes, attention_probabilities
+
     for node in attention_nodes(trace.model)[:1]:
         with suppress(InspectorError):
             weights = attention_probabilities(with_every_tensor(trace), node)

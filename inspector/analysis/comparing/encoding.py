@@ -8,6 +8,11 @@ from inspector.ir.quantization import integer_range
 FLOAT16_MAX = float(np.finfo(np.float16).max)
 
 
+def is_real(tensor: Tensor) -> bool:
+    """Whether it stands for real numbers, and not for indices, truth values or text."""
+    return tensor.quantization is not None or "float" in tensor.type_name
+
+
 def stored_alike(ours: Tensor, theirs: Tensor) -> bool:
     left, right = ours.quantization, theirs.quantization
     if left is None or right is None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
-from inspector.analysis.comparing.encoding import encode
+from inspector.analysis.comparing.encoding import encode, is_real
 from inspector.analysis.comparing.feeding import FedSample, Pair
 from inspector.analysis.comparing.layers import Layers, has_trait
 from inspector.analysis.comparing.matching import Match, Matches, with_copies
@@ -50,10 +50,6 @@ def telling_sample(pair: Pair, samples: list[FedSample]) -> FedSample:
     if not is_export(pair.reference, pair.candidate):
         return samples[0]
     return max(samples, key=lambda fed: sum(len(np.unique(each)) for each in fed.reference))
-
-
-def is_real(tensor: Tensor) -> bool:
-    return tensor.quantization is not None or "float" in tensor.type_name
 
 
 def unmasked(values: Array) -> Array:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from inspector.errors import InspectorError
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.kinds import Kind, LinearOperands, Trait
 from inspector.ops.base.op import Op
@@ -21,16 +22,21 @@ _DYNAMIC_QUANTIZE = "dynamic quantize"
 Clamp = tuple[float, float]
 
 
+def op_of(step: PlanStep | None) -> Op | None:
+    """None for a node that could not be bound."""
+    return None if step is None or isinstance(step.op, InspectorError) else step.op
+
+
 def kind_of(step: PlanStep) -> str:
-    return step.op.kind if isinstance(step.op, Op) else step.node.op
+    return op.kind if (op := op_of(step)) else step.node.op
 
 
 def has_trait(step: PlanStep, trait: Trait) -> bool:
-    return isinstance(step.op, Op) and trait in step.op.traits
+    return (op := op_of(step)) is not None and trait in op.traits
 
 
 def linear_operands(step: PlanStep | None) -> LinearOperands | None:
-    return step.op.linear_operands() if step and isinstance(step.op, Op) else None
+    return op.linear_operands() if (op := op_of(step)) else None
 
 
 def converts(step: PlanStep) -> bool:
@@ -209,7 +215,7 @@ class Layers:
                 self.trace, len(self.all), step, kind, operands, constants, stages, node.outputs
             )
             self._add(layer)
-        if isinstance(step.op, Op) and (fused := step.op.fused_clamp()):
+        if (op := op_of(step)) and (fused := op.fused_clamp()):
             layer.stages.append(Stage(fused))
         if len(node.outputs) == 1:
             stage = layer.stages[-1]
@@ -233,12 +239,12 @@ class Layers:
         return kind_of(step) == Kind.MULTIPLY and layer.outputs[0] in self._unscaled
 
     def _clamp(self, step: PlanStep) -> Clamp | None:
-        bounds = step.node.inputs[1:]
-        if not isinstance(step.op, Op) or any(t and t not in self.trace for t in bounds):
+        op, bounds = op_of(step), step.node.inputs[1:]
+        if op is None or any(t and t not in self.trace for t in bounds):
             return None
         if step.node.input(0) not in self.first or has_trait(step, Trait.HAS_MACS):
             return None
-        return step.op.clamp_range(*(t and self.trace.real(t) for t in bounds))
+        return op.clamp_range(*(t and self.trace.real(t) for t in bounds))
 
 
 def _scales(step: PlanStep, operand: Tensor) -> bool:

@@ -13,11 +13,12 @@ from inspector.analysis.comparing.export_matching import (
     match_export,
     with_hidden_differences,
 )
-from inspector.analysis.comparing.feeding import FedSample, SampleRun, matched_inputs, naming
+from inspector.analysis.comparing.feeding import FedSample, SampleRun, matched_inputs
 from inspector.analysis.comparing.layers import Layers
 from inspector.analysis.comparing.matched_layers import matched_layers
 from inspector.analysis.comparing.matching import Match, Matches, match_tensors
 from inspector.analysis.comparing.outputs import pair_outputs
+from inspector.analysis.run_setup import naming
 from inspector.ir import Array, Tensor
 from inspector.runtime.batches import Batch, BatchRunner, in_batches, stacked_inputs
 
@@ -53,8 +54,7 @@ class MatchedModels:
         self.reference = Layers(reference)
         self.candidate = self.reference if self.on_device else Layers(candidate)
         if dumped is None:
-            ends = reference.model, reference.entry, candidate.model, candidate.entry
-            self.matches = match_tensors(self.reference, self.candidate, matched_inputs(*ends))
+            self.matches = match_tensors(self.reference, self.candidate, matched_inputs(*first))
             if is_export(reference.model, candidate.model):
                 self.matches = match_export(self.reference, self.candidate, self.matches)
             else:

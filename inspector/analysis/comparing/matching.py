@@ -1,19 +1,33 @@
 """Which tensor of the reference each tensor of the candidate should equal."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
 from inspector.analysis.comparing.layer_matching import match_layers
-from inspector.analysis.comparing.layers import Layer, Layers, Stage, has_trait, kind_of, rearranges
+from inspector.analysis.comparing.layers import (
+    Layer,
+    Layers,
+    Stage,
+    has_trait,
+    kind_of,
+    op_of,
+    rearranges,
+)
 from inspector.analysis.comparing.measures import is_numeric, sqnr_between
 from inspector.analysis.matches import groups_in_both, unique_in_both
-from inspector.ir import Model, Named, Signature, Tensor
+from inspector.ir import Tensor
 from inspector.ops.base.kinds import Kind, Trait
-from inspector.ops.base.op import Op
 from inspector.runtime.plan import PlanStep
+from inspector.runtime.trace import Trace
+
+if TYPE_CHECKING:
+    from inspector.analysis.run_setup import RunSetup
 
 _AGREES_DB = 15.0
 _CLEARLY_BETTER_DB = 10.0
@@ -32,12 +46,10 @@ Matches = dict[Tensor, Match]
 """By the candidate's tensor. One that has a source comes after it."""
 
 
-def end_names(model: Model, entry: Signature, which: str) -> dict[Tensor, str]:
+def end_names(side: RunSetup | Trace, which: str) -> dict[Tensor, str]:
     """An entry's inputs or outputs, with the names that a signature gives them, if one does."""
-    named: list[Named[Tensor]] = [
-        getattr(s, which) for s in (entry, *model.signatures) if s.graph == entry.graph
-    ]
-    return {tensor: name for ends in named for name, tensor in ends.items()}
+    entries = (s for s in (side.entry, *side.model.signatures) if s.graph == side.entry.graph)
+    return {tensor: name for entry in entries for name, tensor in getattr(entry, which).items()}
 
 
 def match_ends(
@@ -165,7 +177,7 @@ class _Matcher:
         sizes: dict[Tensor, int] = {}
         free = []
         for side, done in ((self._ours, self._taken), (self._theirs, self._matches)):
-            names = end_names(side.trace.model, side.trace.entry, "outputs")
+            names = end_names(side.trace, "outputs")
             firsts = {side.first[t]: name for t, name in names.items() if t in side.first}
             free.append({t: n for t, n in firsts.items() if t not in done and t in side.trace})
             sizes |= {tensor: side.trace[tensor].size for tensor in free[-1]}
@@ -206,11 +218,11 @@ class _Matcher:
 
     def _arrangement_of(self, step: PlanStep) -> Arrangement:
         """A transposition's order shows in what it makes of dims that are all different."""
-        if kind_of(step) != Kind.TRANSPOSE or not isinstance(step.op, Op):
+        if kind_of(step) != Kind.TRANSPOSE or (op := op_of(step)) is None:
             return Arrangement()
         source, *others = (t and self._theirs.trace[t] for t in step.node.inputs)
         probe = np.broadcast_to(0, range(1, np.ndim(source) + 1))  # type: ignore[arg-type]
-        return Arrangement(tuple(dim - 1 for dim in step.op.forward(probe, *others).shape))
+        return Arrangement(tuple(dim - 1 for dim in op.forward(probe, *others).shape))
 
 
 def _first_unless_beaten(scores: list[float] | list[int]) -> int:

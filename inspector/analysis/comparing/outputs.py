@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
-from inspector.analysis.comparing.layers import Layers, linear_operands
+from inspector.analysis.comparing.encoding import is_real
+from inspector.analysis.comparing.layers import Layers, linear_operands, op_of
 from inspector.analysis.comparing.matching import Match, Matches, end_names, match_ends
 from inspector.analysis.comparing.measures import is_numeric
 from inspector.analysis.matches import unique_in_both
@@ -34,12 +35,8 @@ def pair_outputs(
 ) -> tuple[list[OutputPair], list[str]]:
     """The pairs, in the candidate's order, and a sentence for each output that is amiss."""
     left, right = (
-        {
-            t: n
-            for t, n in end_names(x.trace.model, x.trace.entry, "outputs").items()
-            if t in x.trace
-        }
-        for x in (ours, theirs)
+        {t: name for t, name in end_names(trace, "outputs").items() if t in trace}
+        for trace in (ours.trace, theirs.trace)
     )
     names = left | right
 
@@ -104,7 +101,7 @@ def _back_from(side: Layers, tensor: Tensor) -> Iterator[tuple[Tensor, Op | None
     """The tensor's value with the op that makes it, then the same for that op's first operand."""
     makers = {t: step for step in side.plan.steps for t in step.node.outputs}
     while tensor in side.first and (step := makers.get(side.first[tensor])):
-        yield tensor, step.op if isinstance(step.op, Op) else None
+        yield tensor, op_of(step)
         if (source := step.node.input(0)) is None:
             return
         tensor = source
@@ -117,9 +114,8 @@ def steady_source(side: Layers, output: Tensor) -> Tensor:
     Those turn a small error into a large one in the few samples that lie near a boundary.
     """
     for tensor, op in _back_from(side, output):
-        is_real = tensor.quantization is not None or "float" in tensor.type_name
         is_softmax = op is not None and op.kind in (Kind.SOFTMAX, Kind.LOG_SOFTMAX)
-        if is_real and not is_softmax and not (op and op.probability_transform()):
+        if is_real(tensor) and not is_softmax and not (op and op.probability_transform()):
             return tensor if tensor in side.trace else output
     return output
 
@@ -128,7 +124,8 @@ def find_scores(
     ours: Layers, theirs: Layers, pairs: list[OutputPair], chosen: str | int | None, labelled: bool
 ) -> OutputPair | None:
     """The output that holds class scores: the `chosen` one, or the likeliest."""
-    rows = {p: class_scores(theirs.trace.real(p.tensor).astype("f")) for p in pairs if _is_real(p)}
+    real = (pair for pair in pairs if is_real(pair.tensor))
+    rows = {pair: class_scores(theirs.trace.real(pair.tensor).astype("f")) for pair in real}
     classes = {pair: scores.shape[1] for pair, scores in rows.items() if scores is not None}
     if chosen is not None:
         return _chosen(ours, pairs, classes, chosen)
@@ -162,15 +159,19 @@ def find_scores(
     return best if best and (labelled or likelihood(best) > 0) else None
 
 
-def _is_real(pair: OutputPair) -> bool:
-    return pair.tensor.quantization is not None or "float" in pair.tensor.type_name
+def own_scores(layers: Layers, labelled: bool) -> Tensor | None:
+    """The same for one model."""
+    outputs = layers.trace.entry.outputs.items()
+    pairs = [OutputPair(name, t, Match(t)) for name, t in outputs if t in layers.trace]
+    found = find_scores(layers, layers, pairs, None, labelled)
+    return found.tensor if found else None
 
 
 def _chosen(
     ours: Layers, pairs: list[OutputPair], classes: dict[OutputPair, int], chosen: str | int
 ) -> OutputPair:
     """By either model's name for it, or by its place among the reference's outputs."""
-    names = end_names(ours.trace.model, ours.trace.entry, "outputs")
+    names = end_names(ours.trace, "outputs")
     for pair in pairs:
         value = ours.first.get(pair.match.reference)
         known: list[str | int] = [pair.name, pair.tensor.name]

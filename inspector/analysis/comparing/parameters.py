@@ -11,6 +11,7 @@ from inspector.analysis.comparing.matched_models import MatchedModels
 from inspector.analysis.comparing.measures import finite, in_floats
 from inspector.ir import Array, Tensor
 from inspector.ir.quantization import integer_range
+from inspector.ops.base.kinds import LinearOperands
 
 _CONVERTERS_FLOAT16_LIMIT = 1e4
 """ONNX Runtime's converter clips weights to it."""
@@ -68,16 +69,12 @@ def layer_weights(models: MatchedModels, layer: MatchedLayer) -> LayerWeights | 
     if own.weights not in theirs.trace or not own.weights.size:
         return None
 
-    def rows(values: Array) -> Array:
-        arranged = operands.by_channel(values)
-        return np.moveaxis(arranged, -2, 0).reshape(arranged.shape[-2], -1)
-
     stored, raw = stored_constant(theirs, own.weights), theirs.trace.real(own.weights)
-    real = rows(in_floats(raw))
+    real = _rows(operands, in_floats(raw))
     original = _reference_weights(ours, models.origin(layer.tensor), real.shape)
     if stored.quantization is not None and stored.shape == raw.shape:
         scales = np.broadcast_to(stored.quantization.spread(raw.shape)[0], raw.shape)
-        steps = rows(scales).max(axis=1) * _level_gap(theirs.trace[stored])
+        steps = _rows(operands, scales).max(axis=1) * _level_gap(theirs.trace[stored])
     elif raw.dtype.kind in "iu" and original is not None:
         # The scales of a dynamically quantized layer are operands of a later node.
         spread = real.std(axis=1)
@@ -104,13 +101,18 @@ def layer_weights(models: MatchedModels, layer: MatchedLayer) -> LayerWeights | 
     return LayerWeights(stored, terms, np.float64(steps), peaks, energies, faithful, overflows)  # type: ignore[arg-type]
 
 
+def _rows(operands: LinearOperands, weights: Array) -> Array:
+    """One for each output channel."""
+    arranged = operands.by_channel(weights)
+    return np.moveaxis(arranged, -2, 0).reshape(arranged.shape[-2], -1)
+
+
 def _reference_weights(side: Layers, result: Tensor, shape: tuple[int, ...]) -> Array | None:
     layer = side.owner.get(side.first.get(result, result))
     operands = linear_operands(layer.step) if layer else None
     if not (layer and operands and layer.weights and layer.weights in side.trace):
         return None
-    arranged = operands.by_channel(in_floats(side.trace.real(layer.weights)))
-    rows = np.moveaxis(arranged, -2, 0).reshape(arranged.shape[-2], -1)
+    rows = _rows(operands, in_floats(side.trace.real(layer.weights)))
     return rows if rows.shape == shape else None
 
 

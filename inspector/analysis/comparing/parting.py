@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from inspector.analysis.comparing.encoding import is_real
 from inspector.analysis.comparing.export_matching import (
     EQUAL,
     all_arrangements,
@@ -13,7 +14,6 @@ from inspector.analysis.comparing.export_matching import (
     has_modules,
     is_distinctive,
     is_export,
-    is_real,
     unmasked,
     upstream,
 )

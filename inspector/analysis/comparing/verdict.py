@@ -52,9 +52,8 @@ def judge(
     rows = {}
     for layer, tally in tallies.items():
         row = _row(layer, layer.tensor, models.matches[layer.tensor], tally, own.get(layer))
-        shown = _histograms(models, layer, tally, probes)
-        row = replace(row, scope=scope_of_layer(models, layer))
-        row = replace(row, cost_db=costs.by_layer.get(layer), histograms=shown)
+        shown, scope = _histograms(models, layer, tally, probes), scope_of_layer(models, layer)
+        row = replace(row, cost_db=costs.by_layer.get(layer), histograms=shown, scope=scope)
         if layer in faults:
             fault = faults[layer]
             row = replace(

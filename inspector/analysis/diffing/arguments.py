@@ -55,7 +55,7 @@ def _shown(value: Any) -> str:
 
 def _in_own_words(a: Describer, old: Node, b: Describer, new: Node) -> Iterator[Changed]:
     stated = a.arguments(old), b.arguments(new)
-    before, after = ({**s.defaults(n), **s.arguments(n)} for s, n in ((a, old), (b, new)))
+    before, after = {**a.defaults(old), **stated[0]}, {**b.defaults(new), **stated[1]}
     found = [
         change
         for change in _changed(before, after)

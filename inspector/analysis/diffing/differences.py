@@ -175,7 +175,9 @@ def _of_values(old: Tensor, new: Tensor, arrangement: Arrangement) -> Difference
     if after.size <= 8 and before.dtype.kind == after.dtype.kind == "i":
         return Difference("argument", "", format_value(before), format_value(after))
     relative = (total.noise / total.signal) ** 0.5 if total.signal else None
-    noise = old.dtype.kind == new.dtype.kind == "f" and _is_noise(before, after)
+    # No value is larger than the norm, so most real changes need no second pass.
+    is_small = total.largest <= _NOISE * (1 + total.signal**0.5)
+    noise = is_small and old.dtype.kind == new.dtype.kind == "f" and _is_noise(before, after)
     return Difference(
         NOISE if noise else "weights", "", size, size, changed, total.largest, relative
     )

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
-from inspector.analysis.comparing.feeding import naming
 from inspector.analysis.evaluating.dataset import Dataset, Fed
 from inspector.analysis.evaluating.scoring import Row, Worst
+from inspector.analysis.run_setup import naming
 from inspector.data.label_tables import names_of
 from inspector.data.raw_files import raw_values, read_bytes
 from inspector.errors import InputError

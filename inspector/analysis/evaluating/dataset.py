@@ -1,21 +1,18 @@
 """A data set, as one model takes it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from inspector.analysis.comparing.feeding import naming
+from inspector.analysis.run_setup import NO_SAMPLES, RunSetup, naming
 from inspector.data import images, raw_files
-from inspector.data.inputs import Feeder
 from inspector.data.labels import Labels
 from inspector.data.samples import Sample
 from inspector.errors import InputError
-from inspector.ir import Array, Model
+from inspector.ir import Array
 from inspector.runtime.batches import State
-from inspector.runtime.run import entry_point, run
-from inspector.runtime.streamed_samples import Frames, StateCarrier, samples_or_frames
-from inspector.runtime.trace import Trace
+from inspector.runtime.streamed_samples import Frames
 
 _FILES_TO_JUDGE_BY = 64
 _CLEAR_MAJORITY = 0.9
@@ -31,38 +28,6 @@ class Fed(NamedTuple):
     """For a frame of a stream, the state that it starts from, if the model has any."""
 
 
-@dataclass(frozen=True)
-class Subject:
-    """A model and how to run it."""
-
-    model: Model
-    signature: str | None = None
-    arithmetic: str = "litert"
-    scaling: images.Scaling | None = None
-    resize: str = "stretch"
-    bgr: bool = False
-    sample_rate: int | None = None
-    hop: int | None = None
-    trace_type: type[Trace] = Trace
-
-    def named(self, inputs: list[Array]) -> dict[Any, Array]:
-        graph = self.model.graphs[entry_point(self.model, self.signature).graph]
-        return dict(zip(graph.inputs, inputs, strict=True))
-
-    def run(self, fed: Fed) -> Trace:
-        trace = run(
-            self.model,
-            self.named(fed.inputs),
-            state=fed.start,
-            signature=self.signature,
-            arithmetic=self.arithmetic,
-            progress=False,
-            trace_type=self.trace_type,
-        )
-        trace.bgr = self.bgr
-        return trace
-
-
 def _last_frames(frames: Iterator[Fed]) -> Iterator[Fed]:
     """By its last frame, the model has heard all of a recording."""
     pairs = pairwise(chain(frames, [None]))
@@ -71,37 +36,33 @@ def _last_frames(frames: Iterator[Fed]) -> Iterator[Fed]:
 
 
 class Dataset:
-    def __init__(self, subject: Subject, inputs: Any, labels: Any) -> None:
-        self.subject = subject
-        self.entry = entry_point(subject.model, subject.signature)
+    def __init__(self, setup: RunSetup, inputs: Any, labels: Any) -> None:
+        self.entry = setup.entry
         if not self.entry.inputs:
-            raise InputError(f"{subject.model.name} has no inputs.")
-        self.samples = samples_or_frames(
-            subject.model, self.entry, inputs, labels, subject.hop, subject.sample_rate
-        )
-        names = subject.model.class_names
+            raise InputError(f"{setup.model.name} has no inputs.")
+        self.samples = setup.samples(inputs, labels)
+        names = setup.model.class_names
         self.labels = Labels(labels, names, self.samples.folder, self.samples.files)
         self.notes = list(self.samples.notes)
-        self._scaling = self._raw_scaling() if subject.scaling is None else subject.scaling
+        scaling = self._raw_scaling() if setup.scaling is None else setup.scaling
+        self._setup = replace(setup, scaling=scaling)
 
     def __iter__(self) -> Iterator[Fed]:
         by_file = isinstance(self.samples, Frames) and self.samples.are_several
         return _last_frames(self._fed()) if by_file else self._fed()
 
     def _fed(self) -> Iterator[Fed]:
-        position, how = -1, self.subject
-        state = StateCarrier(how.model, how.signature, how.arithmetic)
+        position, state = -1, self._setup.state_carrier()
         for position, sample in enumerate(self.samples):
             with naming(position, sample):
                 inputs = self.feed(sample.value, noted=not position)
                 start = state.step(sample, inputs)
             yield Fed(position, sample._replace(value=None), inputs, start)
         if position < 0:
-            raise InputError("There are no samples. A generator can be read only once.")
+            raise InputError(NO_SAMPLES)
 
     def feed(self, value: Any, noted: bool) -> list[Array]:
-        how = self.subject
-        feeder = Feeder(how.model, self._scaling, how.resize, how.bgr, how.sample_rate)
+        feeder = self._setup.feeder()
         inputs = feeder.inputs(self.entry, value)
         self.notes += feeder.notes if noted else ()
         return inputs

@@ -5,12 +5,12 @@ import os
 from itertools import chain
 from typing import Any
 
-from inspector.analysis.comparing.feeding import naming
 from inspector.analysis.evaluating.activations import Activations, Extremes
 from inspector.analysis.evaluating.anomalies import AnomalyScorer, area_under_curve, windows_of
-from inspector.analysis.evaluating.dataset import Dataset, Fed, Subject
+from inspector.analysis.evaluating.dataset import Dataset, Fed
 from inspector.analysis.evaluating.result import Evaluation
 from inspector.analysis.evaluating.scoring import Metric, Scorer, scores_output
+from inspector.analysis.run_setup import RunSetup, naming
 from inspector.display.progress import Progress
 from inspector.display.text import counted
 from inspector.errors import InputError
@@ -37,17 +37,17 @@ def evaluate(
     **settings: Any,
 ) -> Evaluation:
     """See `inspector.Model.evaluate`."""
-    subject = Subject(model, **settings)
-    dataset = Dataset(subject, inputs, labels)
+    setup = RunSetup(model, **settings)
+    dataset = Dataset(setup, inputs, labels)
     windows = dataset.labels.windows
-    if windows and (metric or scores is not None or subject.hop is not None):
+    if windows and (metric or scores is not None or setup.hop is not None):
         raise InputError(
             "Labels with windows are scored by their AUC, with no metric, scores or hop."
         )
     samples = windows_of(dataset, windows) if windows else iter(dataset)
     first = next(samples)
     with naming(first.position, first.sample):
-        trace = subject.run(first)
+        trace = setup.run(first.inputs, first.start)
     labelled = (labels is not None or first.sample.label is not None) and metric is None
     output = None if windows else scores_output(trace, scores, labelled)
     if output is None and labelled and not windows:
@@ -88,7 +88,7 @@ def evaluate(
     if 0 < (unlabelled := sum(row.label is None for row in rows)) < len(rows):
         notes[f"There is no accuracy, since {unlabelled:,} of the samples had no label."] = None
     return Evaluation(
-        subject,
+        setup,
         rows,
         scores=next((name for name, t in trace.entry.outputs.items() if t is output), None),
         classes=scorer.classes,

@@ -10,8 +10,9 @@ import numpy as np
 
 from inspector.analysis.evaluating import tables
 from inspector.analysis.evaluating.activations import DeadChannels, Range
-from inspector.analysis.evaluating.dataset import Fed, Subject
+from inspector.analysis.evaluating.dataset import Fed
 from inspector.analysis.evaluating.scoring import Row
+from inspector.analysis.run_setup import RunSetup
 from inspector.arguments import checked
 from inspector.data.thumbnails import Example, thumbnail
 from inspector.display.csv_files import csv_bytes
@@ -33,7 +34,7 @@ _ROWS_IN_A_NOTEBOOK = 100
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Showable):
-    subject: Subject
+    setup: RunSetup
     rows: tuple[Row, ...]
     """One for each sample, in the order that they were read."""
     scores: str | None
@@ -49,7 +50,7 @@ class Evaluation(Showable):
 
     @property
     def model(self) -> Model:
-        return self.subject.model
+        return self.setup.model
 
     @cached_property
     def _is_judged(self) -> bool:
@@ -137,7 +138,7 @@ class Evaluation(Showable):
         """
         for at, (kept, fed) in enumerate(self._worst):
             if row == at or (isinstance(row, Row) and row.sample == kept.sample):
-                trace = self.subject.run(fed)
+                trace = self.setup.run(fed.inputs, fed.start)
                 trace.notes = (f"Input: {self._caption(kept)}", *trace.notes)
                 return trace
         raise InputError(
@@ -169,9 +170,9 @@ class Evaluation(Showable):
         if self.scores is not None:
             record |= {"predicted": row.predicted, "correct": row.correct}
             record |= {"score": row.score, "rank": row.rank}
-            if names := self.model.class_names:
+            if self.model.class_names:
                 for key, index in (("label_name", row.label), ("predicted_name", row.predicted)):
-                    record[key] = names[index] if index is not None and index < len(names) else None
+                    record[key] = name if isinstance(name := self._class_name(index), str) else None
         metrics = (row.metrics or {}).items()
         return record | {f"metric_{key}" if key in record else key: value for key, value in metrics}
 
@@ -248,8 +249,8 @@ class Evaluation(Showable):
         return [
             Picture(url, self._caption(row))
             for row, fed in self._worst
-            for tensor, value in list(self.subject.named(fed.inputs).items())[:1]
-            if (url := thumbnail(value, tensor, SIDE, self.subject.bgr))
+            for tensor, value in list(self.setup.by_tensor(fed.inputs).items())[:1]
+            if (url := thumbnail(value, tensor, SIDE, self.setup.bgr))
         ]
 
     def _on_graph(self) -> tuple[Any, dict[str, Any]]:
@@ -280,7 +281,7 @@ class Evaluation(Showable):
         examples = [
             Example(
                 self._caption(row),
-                fed.inputs[0] if len(fed.inputs) == 1 else self.subject.named(fed.inputs),
+                fed.inputs[0] if len(fed.inputs) == 1 else self.setup.by_tensor(fed.inputs),
             )
             for row, fed in self._worst
             if fed.start is None  # A run from the page starts afresh.

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.analysis.comparing.feeding import naming
 from inspector.analysis.comparing.layers import Layers
-from inspector.analysis.comparing.matching import Match
-from inspector.analysis.comparing.outputs import OutputPair, find_scores
+from inspector.analysis.comparing.outputs import own_scores
 from inspector.analysis.evaluating.dataset import Dataset, Fed
+from inspector.analysis.run_setup import naming
 from inspector.data.labels import class_scores
 from inspector.errors import InputError
 from inspector.ir import Array, Named, Tensor
@@ -68,9 +67,8 @@ def scores_output(first: Trace, chosen: str | int | None, labelled: bool) -> Ten
         if tensor not in list(outputs) or as_scores(first.real(tensor)) is None:
             raise InputError(f"{tensor.label!r} ({tensor.dims}) is not an output of class scores.")
         return tensor
-    pairs = [OutputPair(name, tensor, Match(tensor)) for name, tensor in outputs.items()]
-    if found := find_scores(layers, layers, pairs, None, labelled):
-        return found.tensor
+    if found := own_scores(layers, labelled):
+        return found
     layer = layers.owner.get(layers.first.get(outputs[0], outputs[0])) if outputs else None
     is_lone = len(outputs) == 1 and first[outputs[0]].size == 1
     return outputs[0] if is_lone and layer and layer.kind == Kind.SIGMOID else None

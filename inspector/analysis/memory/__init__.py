@@ -9,7 +9,7 @@ from inspector.analysis.amounts import Amount, parse_bytes
 from inspector.analysis.calls import graph_label
 from inspector.analysis.formulas import CountFormula
 from inspector.analysis.memory.advice import Advice, advice_for
-from inspector.analysis.memory.arena import Buffer, obstacles, plan_arena, unplanned
+from inspector.analysis.memory.arena import Buffer, plan_arena, unplanned
 from inspector.analysis.memory.chart import lifetime_chart
 from inspector.analysis.memory.figures import MemoryFigures
 from inspector.analysis.memory.lifetimes import live_bytes
@@ -20,6 +20,7 @@ from inspector.display.showable import Showable
 from inspector.display.text import bytes_text, counted, listed
 from inspector.ir import Model
 from inspector.ir.model import once_per_model
+from inspector.targets.micro.file import load_errors
 
 _NOTEBOOK_ROWS = 200
 _NAME_LENGTH = 40
@@ -247,7 +248,7 @@ def _readable(rows: list[Record]) -> list[Record]:
 
 def memory_with(model: Model, sizes: Sizes) -> Memory:
     """Micro's plan goes by the file's shapes, whatever the `sizes` are."""
-    layout = unplanned(model, sizes) if obstacles(model) else plan_arena(model)
+    layout = unplanned(model, sizes) if load_errors(model) else plan_arena(model)
     return Memory(model, layout, live_bytes(model, sizes), sizes)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from inspector.analysis.memory.arena import Arena, obstacles, plan_arena
+from inspector.analysis.memory.arena import Arena, plan_arena
 from inspector.analysis.memory.ordering import lean_orders
 from inspector.display.result import Record
 from inspector.display.text import bytes_text, counted, listed
@@ -13,6 +13,7 @@ from inspector.formats.saving import as_requantized
 from inspector.ir import Model, Node, Shape, dims_text
 from inspector.targets.micro import variants
 from inspector.targets.micro.arena import offline_offsets
+from inspector.targets.micro.file import load_errors
 
 _MOST_NODES = 1000
 """Past this, planning a model a dozen times takes longer than anyone waits for a hint."""
@@ -76,7 +77,7 @@ def advice_for(model: Model, budget: int) -> list[Advice]:
 
 def _plan(model: Model | None) -> Arena | None:
     """None unless the plan can be trusted."""
-    if model is None or obstacles(model):
+    if model is None or load_errors(model):
         return None
     arena = plan_arena(model)
     return None if arena.head_gaps or arena.tail_gaps else arena

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from inspector.analysis.memory.lifetimes import Timeline, timeline_of
 from inspector.analysis.sizes import Sizes, sizes_of
-from inspector.binding import dialect_of
 from inspector.binding.weights import weights_of
 from inspector.display.text import counted, listed
 from inspector.ir import Model, Node, Tensor
@@ -13,7 +12,6 @@ from inspector.ir.model import once_per_model
 from inspector.targets import micro
 from inspector.targets.micro import arena as micro_arena
 from inspector.targets.micro.arena import aligned
-from inspector.targets.micro.file import micro_load_faults
 from inspector.targets.micro.planner import Request, plan_offsets
 
 
@@ -59,23 +57,6 @@ class Arena:
         return max(self.head or 0, self.startup) + self.tail
 
 
-@once_per_model
-def obstacles(model: Model) -> list[str]:
-    """Why TFLite Micro cannot load the model, in whole sentences."""
-    if model.format != micro.FORMAT:
-        return [f"TFLite Micro does not read {dialect_of(model).title} files, so there is no plan."]
-    found = [fault.message for fault in micro_load_faults(model)]
-    refusals = micro.refusals(model).items()
-    if refused := [reason for reason, nodes in refusals if not all(map(_is_users_own, nodes))]:
-        found.append(f"TFLite Micro cannot run this model: it {listed(refused)}.")
-    return found
-
-
-def _is_users_own(node: Node) -> bool:
-    """An application can add a kernel for it. Flex ops need TensorFlow itself."""
-    return bool(node.domain) and not micro.resolver_method(node) and not node.op.startswith("Flex")
-
-
 def unplanned(model: Model, sizes: Sizes) -> Arena:
     """The activations and their lifetimes, for a model that Micro would never place."""
     timeline, weights = timeline_of(model), weights_of(model)
@@ -98,20 +79,14 @@ def unplanned(model: Model, sizes: Sizes) -> Arena:
 
 
 def _allocations(model: Model) -> tuple[dict[Tensor, int], list[Tensor]]:
-    """The bytes that Micro gives each tensor, and the tensors for which that may be too few.
-
-    Micro infers nothing: it takes the stored shape and type, even where they are wrong.
-    """
+    """The bytes that Micro gives each tensor, and the tensors for which that may be too few."""
     sizes, allocated, unsized = sizes_of(model), {}, []
     for graph in model.graphs:
         for tensor in graph.tensors:
             if tensor.is_constant or micro_arena.holds_its_output(graph.producer(tensor)):
                 continue
             needed = micro_arena.HANDLE_BYTES.get(tensor.type_name) or sizes.nbytes(tensor)
-            size = (needed or 0) if (stated := tensor.nbytes) is None else stated
-            if tensor.declared_bits:
-                size = size * tensor.declared_bits // tensor.bits
-            allocated[tensor] = size
+            allocated[tensor] = size = micro_arena.allocated_bytes(tensor, needed or 0)
             if needed is None or needed > size:
                 unsized.append(tensor)
     return allocated, unsized

@@ -11,13 +11,14 @@ from inspector.analysis.formulas import (
     largest,
     peak_formula,
 )
-from inspector.analysis.memory.arena import Arena, Buffer, obstacles
+from inspector.analysis.memory.arena import Arena, Buffer
 from inspector.analysis.memory.lifetimes import Liveness, live_bytes
 from inspector.analysis.sizes import Sizes, sizes_of, storage_key, stored_bytes
 from inspector.display.text import counted
 from inspector.errors import NotFoundError
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.model import NodeRef, TensorRef, once_per_model
+from inspector.targets.micro.file import load_errors
 
 
 @dataclass(frozen=True, repr=False)
@@ -131,7 +132,7 @@ class MemoryFigures:
     @cached_property
     def doubts(self) -> list[str]:
         """Why there is no estimate of the tail or the arena. With any, nothing is said to fit."""
-        doubts = [*obstacles(self.model), *self.layout.head_gaps, *self.layout.tail_gaps]
+        doubts = [*load_errors(self.model), *self.layout.head_gaps, *self.layout.tail_gaps]
         if unsettled := self.sizes.unsettled:
             doubts.append(f"The size of {counted(len(unsettled), 'input')} is not fixed.")
         elif self.planned is not None and (

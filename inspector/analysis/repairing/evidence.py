@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Any, NamedTuple
@@ -20,7 +21,6 @@ from inspector.display.progress import Progress
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Tensor
 from inspector.runtime.batches import BatchRunner, in_batches, map_batches, stacked_inputs
-from inspector.runtime.run import run
 from inspector.targets.quantizers import quantizer_of
 
 _BYTES_IN_MEMORY = 64 << 20
@@ -79,6 +79,7 @@ class Evidence:
 
     def __init__(self, pair: Pair, inputs: Any, labels: Any, scores: str | None) -> None:
         self.reference, self.candidate = pair.reference, pair.candidate
+        self._setup = pair.setups[1]
         self.quantizer = quantizer_of(self.candidate)
         samples, truths, total = pair.read(inputs, labels)
         first = next(samples)
@@ -95,10 +96,7 @@ class Evidence:
             )
         self.trace = models.first.reference
         """One run of the reference, which has its constants too."""
-        self.graph, self.reference_graph = (
-            models.first.candidate.entry.graph,
-            self.trace.entry.graph,
-        )
+        self.graph, self.reference_graph = self._setup.entry.graph, self.trace.entry.graph
         self.flow = flow = Flow(self.candidate, self.graph, models.matches)
         self.count = 0
         self.probes: list[FedSample] = []
@@ -214,14 +212,8 @@ class Evidence:
             return [at for at, _ in batch], [done.real(tensor) for tensor in watched]
 
         if model is not self.candidate:
-            given = zip(inputs, stored([(0, self._feeds[0])]), strict=True)
-            like = run(
-                model,
-                {tensor: values[0, ...] for tensor, values in given},
-                signature=like.entry.name or None,
-                arithmetic=like.arithmetic,
-                progress=False,
-            )
+            first = [values[0, ...] for values in stored([(0, self._feeds[0])])]
+            like = replace(self._setup, model=model).run(first)
         runner = BatchRunner(like, keep=watched)
         fed = ((at, self._feeds[at]) for at in samples)
         batches = in_batches(fed, lambda each: each[1], lambda each: runner.batch_size(each[1]))

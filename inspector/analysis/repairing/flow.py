@@ -4,11 +4,11 @@ A *value* is a tensor together with its quantized and dequantized copies, and go
 them. A *worker* is a node that computes a new value from the inputs.
 """
 
+from inspector.analysis.comparing.layers import converts, kind_of
 from inspector.analysis.comparing.matching import Match, Matches
 from inspector.ir import Model, Node, Tensor
 from inspector.ops.base.context import Arithmetic
 from inspector.ops.base.kinds import Kind
-from inspector.ops.base.op import Op
 from inspector.runtime.plan import PlanStep, plan_for
 
 
@@ -60,9 +60,5 @@ class Flow:
 
 
 def _converts(step: PlanStep) -> bool:
-    if not isinstance(step.op, Op) or len(step.node.outputs) != 1:
-        return False
-    if step.op.kind == Kind.CAST:
-        ends = step.node.input(0), step.node.outputs[0]
-        return all(tensor and "float" in tensor.type_name for tensor in ends)
-    return step.op.kind in (Kind.QUANTIZE, Kind.DEQUANTIZE)
+    """A fake quantization stays in float, so there is no scale of a tensor to repair."""
+    return converts(step) and len(step.node.outputs) == 1 and kind_of(step) != Kind.FAKE_QUANTIZE

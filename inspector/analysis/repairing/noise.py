@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.analysis.comparing.encoding import encode
 from inspector.analysis.comparing.matched_models import keeping
-from inspector.analysis.comparing.measures import difference, finite, in_floats
+from inspector.analysis.comparing.measures import Error
 from inspector.analysis.comparing.outputs import steady_source
 from inspector.analysis.repairing.evidence import Evidence
 from inspector.analysis.repairing.originals import sources_of
@@ -48,24 +48,20 @@ def noises_of(evidence: Evidence) -> list[Noise]:
     def noise(rounding: _Rounding) -> Noise:
         runner = keeping(models.runners[0], rounding.watched)
         runner.settings = replace(runner.settings, replaced=rounding.constants)
-        error, signal = np.zeros((2, len(rounding.watched)))
+        errors = [Error() for _ in rounding.watched]
         try:
             for given, before in zip(inputs, exact, strict=True):
                 after = runner.run(given, rounding.edits, before)
-                for at, tensor in enumerate(rounding.watched):
+                for error, tensor in zip(errors, rounding.watched, strict=True):
                     if after.shape(tensor) == before.shape(tensor):
-                        error[at] += _energy(difference(after.real(tensor), before.real(tensor)))
-                        signal[at] += _energy(finite(in_floats(before.real(tensor))))
+                        error.add(before.real(tensor), after.real(tensor))
         except RunError:
             return Noise(_OVERWHELMING, rounding.cure)
-        shares = np.nan_to_num(error / signal, nan=0.0, posinf=_OVERWHELMING)
+        ratios = np.divide([each.noise for each in errors], [each.signal for each in errors])
+        shares = np.nan_to_num(ratios, nan=0.0, posinf=_OVERWHELMING)
         return Noise(float(shares.sum()), rounding.cure)
 
     return list(map_in_threads(noise, roundings, models.gains_from_threads(exact[0].size)))
-
-
-def _energy(values: Array) -> float:
-    return float(np.square(abs(values), dtype=np.float64).sum())
 
 
 def _roundings(evidence: Evidence) -> Iterator[_Rounding]:

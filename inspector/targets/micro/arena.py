@@ -27,6 +27,12 @@ def holds_its_output(node: Node | None) -> bool:
     return node is not None and node.op == "VAR_HANDLE"
 
 
+def allocated_bytes(tensor: Tensor, if_unstated: int) -> int:
+    """Micro infers nothing: it takes the stored shape and type, even where they are wrong."""
+    size = if_unstated if tensor.nbytes is None else tensor.nbytes
+    return size * tensor.declared_bits // tensor.bits if tensor.declared_bits else size
+
+
 def _operand(node: Node, slot: int) -> Tensor:
     tensor = node.inputs[slot]
     if tensor is None:

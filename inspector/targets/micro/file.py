@@ -1,10 +1,14 @@
-"""Files that TFLite Micro cannot load, whatever their ops are."""
+"""Files that TFLite Micro cannot load."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from inspector.display.text import counted
+from inspector.binding import dialect_of
+from inspector.display.text import counted, listed
 from inspector.ir import Model, Node
+from inspector.ir.model import once_per_model
+from inspector.targets.micro.kernels import refusals
+from inspector.targets.micro.resolver import FORMAT, resolver_method
 
 _SAVE = "`model.save(path)` writes a copy that has them inline."
 
@@ -13,6 +17,23 @@ class LoadFault(NamedTuple):
     message: str
     """The cause and its cure, in whole sentences."""
     nodes: tuple[Node, ...]
+
+
+@once_per_model
+def load_errors(model: Model) -> list[str]:
+    """Why no application could load the model, for its format, contents or ops; in sentences."""
+    if model.format != FORMAT:
+        return [f"TFLite Micro does not read {dialect_of(model).title} files, so there is no plan."]
+    found = [fault.message for fault in micro_load_faults(model)]
+    reasons = refusals(model).items()
+    if refused := [reason for reason, nodes in reasons if not all(map(_is_users_own, nodes))]:
+        found.append(f"TFLite Micro cannot run this model: it {listed(refused)}.")
+    return found
+
+
+def _is_users_own(node: Node) -> bool:
+    """An application can add a kernel for it. Flex ops need TensorFlow itself."""
+    return bool(node.domain) and not resolver_method(node) and not node.op.startswith("Flex")
 
 
 def micro_load_faults(model: Model) -> list[LoadFault]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
@@ -11,9 +10,8 @@ from inspector import ir
 from inspector.api.trace import Trace
 from inspector.arguments import checked_methods
 from inspector.data.images import Scaling
-from inspector.errors import InputError
 from inspector.files import PathLike
-from inspector.ir.model import NodeRef, TensorRef
+from inspector.ir.model import NodeRef, TensorRef, recast
 from inspector.ir.training import Schedule
 from inspector.runtime.run import run
 from inspector.summary import ModelSummary, NodeSummary, summarize_node
@@ -35,8 +33,12 @@ if TYPE_CHECKING:
     from inspector.widgets import Explorer
 
 REPORT_BYTES = 10_000_000
-_LEAST_HEIGHT = 200
 LossChoice = ir.Loss | str | Sequence[ir.Loss | str] | None
+
+
+def _keywords(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A method's `locals()`, for the function that it hands over to, which has the same names."""
+    return {name: value for name, value in arguments.items() if name != "self"}
 
 
 @checked_methods
@@ -45,8 +47,7 @@ class Model(ir.Model):
 
     @classmethod
     def of(cls, model: ir.Model) -> Self:
-        kept = {f.name: getattr(model, f.name) for f in fields(ir.Model) if f.init}
-        return cls(**kept)
+        return recast(model, cls)
 
     @overload
     def summary(self) -> ModelSummary: ...
@@ -96,22 +97,7 @@ class Model(ir.Model):
         >>> model.run(image).outputs[0].shape
         (1, 10)
         """
-        return run(
-            self,
-            inputs,
-            signature=signature,
-            arithmetic=arithmetic,
-            until=until,
-            keep=keep,
-            replace=replace,
-            state=state,
-            scaling=scaling,
-            resize=resize,
-            bgr=bgr,
-            sample_rate=sample_rate,
-            progress=progress,
-            trace_type=Trace,
-        )
+        return run(self, trace_type=Trace, **_keywords(locals()))
 
     def stream(
         self,
@@ -168,7 +154,7 @@ class Model(ir.Model):
         >>> model.evaluate(model.example_inputs, model.example_labels).confusion.shape
         (10, 10)
         """
-        settings = {name: value for name, value in locals().items() if name != "self"}
+        settings = _keywords(locals())
         from inspector.analysis.evaluating.evaluate import evaluate
 
         return evaluate(self, trace_type=Trace, **settings)
@@ -262,23 +248,10 @@ class Model(ir.Model):
         >>> gradients[float_model.inputs[0]].shape
         (1, 28, 28, 1)
         """
+        settings = _keywords(locals())
         from inspector.runtime.learning.gradients import gradients
 
-        return gradients(
-            self,
-            inputs,
-            expected,
-            loss=loss,
-            reduction=reduction,
-            from_logits=from_logits,
-            of=of,
-            element=element,
-            wrt=wrt,
-            straight_through=straight_through,
-            signature=signature,
-            scaling=scaling,
-            trace_type=Trace,
-        )
+        return gradients(self, trace_type=Trace, **settings)
 
     def train(
         self,
@@ -326,7 +299,7 @@ class Model(ir.Model):
         >>> training.model.run(image).outputs[0].shape
         (1, 10)
         """
-        settings = {name: value for name, value in locals().items() if name != "self"}
+        settings = _keywords(locals())
         from inspector.runtime.learning.training import train
 
         return train(self, finish=Model.of, **settings)
@@ -394,10 +367,8 @@ class Model(ir.Model):
         showing = Showing(self, trace, **settings)
         if inline:
             return showing.inline(height, REPORT_BYTES)
-        if height < _LEAST_HEIGHT:
-            raise InputError(f"height is at least {_LEAST_HEIGHT} pixels, not {height}.")
         offered = getattr(self, "example_inputs", ()) if examples is None else examples
-        return showing.widget(self.run, offered, int(height))
+        return showing.widget(self.run, offered, height)
 
     def report(
         self,
@@ -445,15 +416,18 @@ class Model(ir.Model):
         direction: str = "TB",
         constants: bool = False,
         aspect: float | str | None = None,
+        raw: bool = False,
     ) -> Svg:
-        """The graph as SVG. `part` is some nodes or a name scope; `graph` may name a signature.
+        """The explorer's picture as SVG; with `raw`, a card for each node of the file.
+
+        `part` is some nodes or a name scope; `graph` may name a signature.
 
         >>> model.to_svg(direction="LR")
         '<svg ...'
         """
         from inspector.view.export import svg_of
 
-        return svg_of(self, part, graph, direction, constants, aspect)
+        return svg_of(self, part, graph, direction, constants, aspect, raw)
 
     def to_png(
         self,
@@ -463,6 +437,7 @@ class Model(ir.Model):
         direction: str = "TB",
         constants: bool = False,
         aspect: float | str | None = None,
+        raw: bool = False,
     ) -> Png:
         """The picture of `to_svg` in pixels. `aspect`, as in "16:9", wraps it to that shape.
 
@@ -471,7 +446,7 @@ class Model(ir.Model):
         """
         from inspector.view.export import png_of
 
-        return png_of(self, part, graph, direction, constants, aspect)
+        return png_of(self, part, graph, direction, constants, aspect, raw)
 
     def to_graphviz(
         self,
@@ -480,6 +455,7 @@ class Model(ir.Model):
         graph: int | str = 0,
         direction: str = "TB",
         constants: bool = False,
+        raw: bool = False,
     ) -> graphviz.Digraph:
         """The same cards and edges as `to_svg`, to restyle; `.source` is the DOT text.
 
@@ -489,7 +465,7 @@ class Model(ir.Model):
         from inspector.view.dot import to_graphviz
         from inspector.view.export import part_scene
 
-        return to_graphviz(part_scene(self, part, graph, constants), direction)
+        return to_graphviz(part_scene(self, part, graph, constants, raw), direction)
 
     def to_dict(self, part: Part = None, *, graph: int | str | None = None) -> dict[str, Any]:
         """The structure, without weights, in types that JSON has.

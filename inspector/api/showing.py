@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from inspector.report import InlineReport
     from inspector.widgets import Explorer
 
+_LEAST_HEIGHT = 200
+
 
 class Showing:
     @checked
@@ -105,7 +107,9 @@ class Showing:
         from inspector.widgets import Explorer
         from inspector.widgets.running import Runner
 
-        return Explorer(self.view, Runner(run, examples), height=height, **self.settings)
+        if height < _LEAST_HEIGHT:
+            raise InputError(f"height is at least {_LEAST_HEIGHT} pixels, not {height}.")
+        return Explorer(self.view, Runner(run, examples), height=int(height), **self.settings)
 
     def page(self, **options: Any) -> str:
         from inspector.report import render_report

@@ -9,17 +9,13 @@ from typer import Exit, Option
 
 from inspector.api.model import Model
 from inspector.cli import options
-from inspector.cli.options import emit, open_model
+from inspector.cli.options import emit, is_page, open_model
 from inspector.display.showable import Showable
 from inspector.display.text import format_bytes, printable
 from inspector.files import atomic_output
 
 Target = Annotated[str | None, Option(help="litert or tflite-micro: check for that runtime.")]
 Budget = Annotated[str | None, Option(metavar="SIZE", help="The RAM for the arena, as in 256KiB.")]
-
-
-def is_page(output: Path | None) -> bool:
-    return output is not None and output.suffix.lower() in (".html", ".htm")
 
 
 def announce(report: Path, as_json: bool) -> None:

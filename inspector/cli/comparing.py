@@ -11,12 +11,16 @@ from typer import Argument, Exit, Option
 
 from inspector.api import comparing
 from inspector.api.model import Model
-from inspector.api.samples import Sample
-from inspector.api.trace import Trace
 from inspector.cli import options
-from inspector.cli.analyses import announce, deliver, is_page
+from inspector.cli.analyses import announce, deliver
 from inspector.cli.golden import golden
-from inspector.cli.options import emit, open_model, parse_inputs, parse_reference, parse_scaling
+from inspector.cli.options import (
+    emit,
+    is_page,
+    open_model,
+    parse_reference,
+    parse_scaling,
+)
 from inspector.cli.thresholds import Failures, Thresholds, parse_share
 from inspector.display.result import Record, Result, Section
 from inspector.display.showable import Showable
@@ -46,14 +50,9 @@ def compare(
     candidate: Annotated[
         str | None, Argument(metavar="[CANDIDATE]", help="By default, the same model.")
     ] = None,
-    files: Annotated[
-        list[str] | None, Argument(metavar="[SAMPLES]...", help="As for --input.")
-    ] = None,
-    inputs: Annotated[
-        list[str] | None,
-        Option("--input", "--inputs", "-i", help="A folder, or images, .npy or .npz files."),
-    ] = None,
-    labels: Annotated[Path | None, Option(help="A .txt, .csv or .npy file of labels.")] = None,
+    files: options.SampleFiles = None,
+    inputs: options.SampleOptions = None,
+    labels: options.LabelsPath = None,
     dump: Annotated[
         Path | None, Option(help="A device's tensors (.npz or a folder), in place of CANDIDATE.")
     ] = None,
@@ -84,9 +83,7 @@ def compare(
     max_accuracy_drop: Annotated[
         str | None, Option(metavar="SHARE", help="Fail if accuracy drops by more, as in 1%.")
     ] = None,
-    scores: Annotated[
-        str | None, Option(metavar="OUTPUT", help="The output with class scores: a name or index.")
-    ] = None,
+    scores: options.ScoresName = None,
     tolerance: Annotated[
         float, Option(help="For a mismatch of floats, as a share of the largest value.")
     ] = 1e-4,
@@ -114,9 +111,16 @@ def compare(
     written = [path.resolve() for path in (repair, recipe, output) if path]
     if len(set(written)) < len(written):
         raise InputError("--repair, --recipe and --output each need a file of their own.")
-    scored = int(scores) if scores and scores.isdecimal() else scores
+    scored = None if scores is None else parse_reference(scores)
     first = open_model(reference)
     given = [*(files or ()), *(inputs or ())]
+    reading: dict[str, Any] = {
+        "signature": signature,
+        "scaling": parse_scaling(scaling),
+        "resize": resize,
+        "bgr": bgr,
+        "sample_rate": sample_rate,
+    }
     if dump is not None:
         if in_float or repair or keep_in_float is not None:
             raise InputError(
@@ -125,8 +129,7 @@ def compare(
         if hop:
             raise InputError("--hop needs two models, not a dump.")
         given = [candidate, *given] if candidate else given
-        reading = {"resize": resize, "bgr": bgr, "sample_rate": sample_rate}
-        trace = _trace(first, given, signature, arithmetic, scaling, **reading)
+        trace = first.run(options.inputs_or_example(given, first), arithmetic=arithmetic, **reading)
         against = comparing.compare(trace, dump, labels=labels, tolerance=tolerance, scores=scored)
         missed = thresholds.check(against) if thresholds else None
         _deliver(against, {"thresholds": missed} if missed else {}, as_json, output, first)
@@ -135,27 +138,17 @@ def compare(
     if candidate is None and len(arithmetics) == 1:
         raise InputError("Give a second model, --dump, or --arithmetic litert,tflite-micro.")
     second = first if candidate is None else open_model(candidate)
-    samples = options.parse_samples(given)
-    truth: Any = labels
-    if not given:
-        bundled = next((model for model in (first, second) if isinstance(model, Sample)), None)
-        if bundled is None:
-            raise InputError("Give samples to run on: a folder, or images, .npy or .npz files.")
-        samples, truth = bundled.example_inputs, labels or bundled.example_labels
+    samples, truth = options.labelled_samples(given, labels, first, second)
     comparison = comparing.compare(
         first,
         second,
         samples,
         truth,
         arithmetic=arithmetics if len(arithmetics) > 1 else arithmetics[0],
-        signature=signature,
-        scaling=parse_scaling(scaling),
-        resize=resize,
-        bgr=bgr,
-        sample_rate=sample_rate,
         hop=hop,
         tolerance=tolerance,
         scores=scored,
+        **reading,
     )
     failures = thresholds.check(comparison) if thresholds else None
     extras: dict[str, Result] = {}
@@ -219,23 +212,6 @@ def diff(
     result = comparing.diff(old, new)
     deliver(result, as_json, output, old, new)
     raise Exit(int(exit_code and not result.identical))
-
-
-def _trace(
-    model: Model,
-    files: list[str],
-    signature: str | None,
-    arithmetic: str,
-    scaling: str | None,
-    **reading: Any,
-) -> Trace:
-    return model.run(
-        model.example_inputs[0] if not files and isinstance(model, Sample) else parse_inputs(files),
-        signature=signature,
-        arithmetic=arithmetic,
-        scaling=parse_scaling(scaling),
-        **reading,
-    )
 
 
 COMMANDS: tuple[Callable[..., None], ...] = (compare, diff, golden)

@@ -17,6 +17,9 @@ from inspector.ir import Node
 
 Direction = Annotated[str, Option(help="TB for top-down, LR for left to right.")]
 Constants = Annotated[bool, Option("--constants", help="Draw constants as cards of their own.")]
+Raw = Annotated[
+    bool, Option("--raw", help="Draw the file's nodes as they are, in place of its layers.")
+]
 
 _FORMATS = ("svg", "png", "dot", "json")
 
@@ -63,9 +66,7 @@ def report(
     ),
     direction: Direction = "TB",
     constants: Constants = False,
-    raw: Annotated[
-        bool, Option("--raw", help="Draw the file's nodes as they are, in place of its layers.")
-    ] = False,
+    raw: Raw = False,
     as_json: options.Json = False,
 ) -> None:
     """Write the analyses and the explorer to one offline HTML file. With --input, include a run."""
@@ -140,6 +141,7 @@ def export(
     graph: Annotated[str | None, Option(help="A graph's index or a signature's name.")] = None,
     direction: Direction = "TB",
     constants: Constants = False,
+    raw: Raw = False,
     aspect: Annotated[
         str | None, Option(help="Wrap the picture to this shape, as in 16:9.", metavar="W:H")
     ] = None,
@@ -153,7 +155,7 @@ def export(
     from inspector.formats.saving import save_as_c
 
     if output is not None and ending_of(output) in C_ENDINGS and not (kind or as_json):
-        if nodes or scope or graph or constants or aspect or shape or direction != "TB":
+        if nodes or scope or graph or constants or raw or aspect or shape or direction != "TB":
             raise InputError("A C array holds the whole model as it is. Only --weights applies.")
         for path in save_as_c(open_model(model, weights=weights), output):
             announce(path, as_json=False)
@@ -167,8 +169,8 @@ def export(
         )
     if as_json and kind != "json":
         raise InputError(f"Give --json or --format {kind}, not both.")
-    if kind == "json" and (direction != "TB" or constants):
-        raise InputError("--direction and --constants are for pictures, not for JSON.")
+    if kind == "json" and (direction != "TB" or constants or raw):
+        raise InputError("--direction, --constants and --raw are for pictures, not for JSON.")
     if aspect is not None and kind not in ("svg", "png"):
         raise InputError(f"--aspect is for SVG and PNG, not for {kind.upper()}.")
     if nodes and scope:
@@ -181,13 +183,15 @@ def export(
     if kind == "json":
         content = json.dumps(loaded.to_dict(part, graph=chosen), indent=2).encode() + b"\n"
     elif kind == "dot":
-        dot = loaded.to_graphviz(part, graph=chosen or 0, direction=direction, constants=constants)
+        dot = loaded.to_graphviz(
+            part, graph=chosen or 0, direction=direction, constants=constants, raw=raw
+        )
         content = dot.source.encode()
     else:
         from inspector.view.export import png_of, svg_of
 
         draw = png_of if kind == "png" else svg_of
-        content = bytes(draw(loaded, part, chosen or 0, direction, constants, aspect))
+        content = bytes(draw(loaded, part, chosen or 0, direction, constants, aspect, raw))
     if output is None:
         sys.stdout.buffer.write(content)
     else:

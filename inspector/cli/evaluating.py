@@ -1,32 +1,23 @@
 """`inspector evaluate`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
-from inspector.api.samples import Sample
 from inspector.cli import options
-from inspector.cli.analyses import deliver, is_page
-from inspector.cli.options import open_model, parse_reference, parse_samples, parse_scaling
+from inspector.cli.analyses import deliver
+from inspector.cli.options import is_page, open_model, parse_reference, parse_scaling
 from inspector.cli.thresholds import parse_share
 from inspector.errors import InputError
 
 
 def evaluate(
     model: options.ModelPath,
-    files: Annotated[
-        list[str] | None, Argument(metavar="[SAMPLES]...", help="As for --input.")
-    ] = None,
-    inputs: Annotated[
-        list[str] | None,
-        Option("--input", "--inputs", "-i", help="A folder, or the samples' files."),
-    ] = None,
-    labels: Annotated[Path | None, Option(help="A .txt, .csv or .npy file of labels.")] = None,
-    scores: Annotated[
-        str | None, Option(metavar="OUTPUT", help="The output with class scores: a name or index.")
-    ] = None,
+    files: options.SampleFiles = None,
+    inputs: options.SampleOptions = None,
+    labels: options.LabelsPath = None,
+    scores: options.ScoresName = None,
     class_names: options.ClassNames = None,
     activations: Annotated[
         bool, Option("--activations", help="Gather each tensor's range, and the dead channels.")
@@ -52,14 +43,7 @@ def evaluate(
     """
     least = parse_share("--min-accuracy", min_accuracy)
     loaded = open_model(model, shape, weights, class_names=class_names)
-    given = [*(files or ()), *(inputs or ())]
-    truth: Any = labels
-    if given:
-        samples = parse_samples(given)
-    elif isinstance(loaded, Sample):
-        samples, truth = loaded.example_inputs, labels or loaded.example_labels
-    else:
-        raise InputError("Give samples to run on: a folder, or their files.")
+    samples, truth = options.labelled_samples([*(files or ()), *(inputs or ())], labels, loaded)
     evaluation = loaded.evaluate(
         samples,
         truth,

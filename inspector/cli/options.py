@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from inspector.api.loading import load
 from inspector.api.model import Model
-from inspector.api.samples import load_sample
+from inspector.api.samples import Sample, load_sample
 from inspector.data.images import Scaling
 from inspector.data.random_inputs import RandomInputs, random_inputs
 from inspector.display.result import Result
@@ -54,6 +54,16 @@ InputOptions = Annotated[
         metavar="[NAME=]FILE",
         help="An image, .wav, .npy, .npz or .bin for each input; or random[:SEED].",
     ),
+]
+SampleFiles = Annotated[list[str] | None, Argument(metavar="[SAMPLES]...", help="As for --input.")]
+SampleOptions = Annotated[
+    list[str] | None,
+    Option("--input", "--inputs", "-i", help="A folder, or images, recordings or array files."),
+]
+LabelsPath = Annotated[Path | None, Option("--labels", help="A .txt, .csv or .npy file of labels.")]
+ScoresName = Annotated[
+    str | None,
+    Option("--scores", metavar="OUTPUT", help="The output with class scores: a name or index."),
 ]
 ClassNames = Annotated[
     Path | None,
@@ -121,6 +131,23 @@ def parse_samples(texts: Sequence[str]) -> Any:
     return _source(texts[0]) if len(texts) == 1 else list(texts)
 
 
+def labelled_samples(texts: Sequence[str], labels: Path | None, *models: Model) -> tuple[Any, Any]:
+    """The data set and its labels. Given none, a bundled model brings its own."""
+    if texts:
+        return parse_samples(texts), labels
+    for model in models:
+        if isinstance(model, Sample):
+            return model.example_inputs, labels or model.example_labels
+    raise InputError("Give samples to run on: a folder, or images, recordings or array files.")
+
+
+def inputs_or_example(texts: Sequence[str], model: Model) -> Any:
+    """Given none, a bundled model runs on its first example."""
+    return (
+        model.example_inputs[0] if not texts and isinstance(model, Sample) else parse_inputs(texts)
+    )
+
+
 def _source(text: str) -> Path | RandomInputs:
     """`random`, `random:SEED` and `random:SEED:COUNT` are noise, unless a file has that name."""
     asked = None if os.path.exists(text) else _RANDOM.fullmatch(text)
@@ -148,12 +175,15 @@ def parse_numbers(
         raise InputError(f"{text!r} is not a list of numbers such as {like}.") from None
 
 
+def is_page(output: Path | None) -> bool:
+    return output is not None and output.suffix.lower() in (".html", ".htm")
+
+
 def emit(result: Result, as_json: bool, output: Path | None, *models: Model) -> None:
     """Print a result, or write it to a file that is none of the models'."""
-    ending = output.suffix.lower() if output else ""
-    if ending in (".html", ".htm"):
+    if is_page(output):
         raise InputError("This command writes text or JSON. For a page, use `inspector report`.")
-    as_json = as_json or ending == ".json"
+    as_json = as_json or (output is not None and output.suffix.lower() == ".json")
     text = json.dumps(result.to_dict(), indent=2) if as_json else str(result)
     if output is None:
         print(text)

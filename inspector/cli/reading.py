@@ -5,10 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from inspector.api.samples import Sample
 from inspector.api.trace import Trace
 from inspector.cli import options
-from inspector.cli.options import emit, open_model, parse_inputs, parse_reference, parse_scaling
+from inspector.cli.options import emit, open_model, parse_reference, parse_scaling
 from inspector.errors import InputError
 from inspector.runtime.run import run as run_model
 
@@ -51,13 +50,10 @@ def run(
 ) -> None:
     """Run a model and print its outputs. With -o FILE.npz, save every tensor too."""
     loaded = open_model(model, weights=weights, class_names=class_names, tokenizer=tokenizer)
-    given = parse_inputs([*(files or ()), *(inputs or ())])
-    if text is not None and (given or loaded.tokenizer is None):
+    texts = [*(files or ()), *(inputs or ())]
+    if text is not None and (texts or loaded.tokenizer is None):
         raise InputError("--text needs --tokenizer, and takes the place of input files.")
-    if text is not None:
-        given = text
-    elif not given and isinstance(loaded, Sample):
-        given = loaded.example_inputs[0]
+    given = options.inputs_or_example(texts, loaded) if text is None else text
     saves_tensors = output is not None and output.suffix.lower() == ".npz"
     trace = run_model(
         loaded,

@@ -20,6 +20,7 @@ _OF_THE_FORMAT = {
     *("window", "size", "order", "channels_first", "slots", "keeps_dims", "transposes_right"),
     *("asymmetric_inputs", "int32_sums", "shifts_powers_of_two", "rounds_each_step"),
     *("zero_copies", "none_means_all", "end_is_length", "axis_first", "by_side"),
+    *("directions", "time_major", "joined", "lengths", "keeps_state", "state_outputs"),
 }
 """Ops' fields that give a format's layout or rounding, or that the summary's entries cover."""
 

@@ -303,7 +303,20 @@ def _never_above(a: Any, b: Any) -> bool:
         call = _lone_call(size)
         return [size, *(call[1:3] if call and call.function == function else ())]
 
-    return any(bounds(high - low)[0] >= 0 for low in sides(a, "min") for high in sides(b, "max"))
+    return any(_least(high - low) >= 0 for low in sides(a, "min") for high in sides(b, "max"))
+
+
+def _least(size: Any) -> int:
+    """A lower bound that sees divisions cancel, as in `2 * ((n + 3) // 4) - (n + 1) // 2`."""
+    plain = bounds(size)[0]
+    for monomial, n in _terms(size) if plain < 0 else ():
+        match monomial:
+            case [_Call("//", left, int(divisor))]:
+                # divisor × (left // divisor) lies between left − divisor + 1 and left.
+                rest = size - _sum([(monomial, n)])
+                scaled = divisor * rest + n * (left - (divisor - 1) * (n > 0))
+                return max(plain, -(-_least(scaled) // divisor))
+    return plain
 
 
 @_cached

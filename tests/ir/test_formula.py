@@ -47,6 +47,17 @@ def test_a_formula_that_is_never_below_another_is_not_at_any_size(high, low, a, 
         assert numbers[0] >= numbers[1]
 
 
+@settings(max_examples=300)
+@given(st.lists(st.integers(1, 9), min_size=6, max_size=6))
+def test_the_larger_of_two_divisions_is_right_at_every_size(numbers):
+    def sides(size):
+        p, q, r, s, t, u = numbers
+        return p * ((size + q) // r), s * ((size + t) // u)
+
+    largest = maximum(*sides(A))
+    assert all(substitute(largest, {"a": size}) == max(sides(size)) for size in range(1, 150))
+
+
 def test_a_square_is_never_below_its_side():
     assert never_below(A * A, A)
     assert never_below(A * B + A // 2, B + A // 2)
@@ -63,6 +74,9 @@ def test_a_square_is_never_below_its_side():
         (A + B - A, "b"),
         (minimum(A, 2**63 - 1), "a"),
         (maximum(A, minimum(A, 512)), "a"),
+        (maximum((A + 15) // 16, 2 * ((A + 31) // 32)), "2 * ((a + 31) // 32)"),
+        (maximum((A + 1) // 2, 2 * (A // 4)), "(a + 1) // 2"),
+        (maximum((A + 1) // 2, 2 * ((A + 2) // 4)), "max((a + 1) // 2, 2 * ((a + 2) // 4))"),
     ],
 )
 def test_formulas_are_simplified(formula, text):

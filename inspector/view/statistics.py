@@ -1,6 +1,6 @@
 """Statistics of tensors, stored and real, in constant memory however large they are."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -73,7 +73,9 @@ def _describe_large(tensor: Tensor, value: Array, all_levels: dict[str, Levels])
         for part, scale, offset in _parts(value, scales, zero_points.astype(exact)):
             yield Chunk(np.asarray((part.astype(exact) - offset) * scale, np.float32))
 
-    chunks = {"stored": stored, "real": real}
+    chunks: dict[str, Callable[[], Iterable[Chunk]]] = {"stored": stored, "real": real}
+    if value.size <= _CHUNK:  # Both passes share the one chunk.
+        chunks = {name: [*chunks[name]()].copy for name in all_levels}
     return {name: distributions(chunks[name], [allowed])[0] for name, allowed in all_levels.items()}
 
 

@@ -21,6 +21,8 @@ _STOCK_WORDS = frozenset(
 
 def chosen_name(node: Node) -> str:
     """`stem` for `model/stem/Relu`; empty for `model/conv2d_1/Relu` and `Conv_12`."""
+    if node.name.startswith("node_"):  # PyTorch's exporter goes on with the ATen call's name.
+        return ""
     *scopes, last = name_parts(node.name, dots=False)
     # After a scope, a capital starts the name of the framework's own op.
     if not (scopes and last[:1].isupper()) and _is_chosen(last, node.op):

@@ -142,7 +142,11 @@ class Cost(Showable):
         return own or self._by_node[self.model.node(node)]
 
     def formulas_at(self, node: NodeRef) -> tuple[CountFormula | None, CountFormula | None]:
-        """As `macs_formula`, for a node's MACs with those that it calls, and its output bytes."""
+        """As `macs_formula`, for a node's MACs with those that it calls, and its output bytes.
+
+        >>> model.cost().formulas_at(0)  # No dim has a name.
+        (None, None)
+        """
         if self.in_formulas is None:
             return None, None
         row = self.in_formulas[node]
@@ -150,7 +154,11 @@ class Cost(Showable):
         return formula_of(macs, row.at_least), formula_of(row.output_bytes, row.output_at_least)
 
     def total(self, nodes: Iterable[NodeRef], label: str = "") -> GroupCost:
-        """The cost of some nodes, with the MACs of the graphs that they call."""
+        """The cost of some nodes, with the MACs of the graphs that they call.
+
+        >>> model.cost().total([0, 1]).macs
+        56448
+        """
         rows = {row.node: row for row in map(self.__getitem__, nodes)}
         return _total(label, list(rows.values()))
 

@@ -54,7 +54,7 @@ def compare(
     True
     """
     from inspector.analysis.comparing import compare as comparing
-    from inspector.analysis.comparing.feeding import Pair
+    from inspector.analysis.comparing.feeding import ModelPair
 
     if not tolerance >= 0:
         raise InputError(f"tolerance is a number from 0 up, not {tolerance}.")
@@ -77,7 +77,7 @@ def compare(
     if len(both) != 2:
         raise InputError("arithmetic is one name, or the reference's and the candidate's.")
     models = _model(reference), _model(other)
-    pair = Pair(*models, both, signature, scaling, resize, progress, bgr, sample_rate, hop)
+    pair = ModelPair(*models, both, signature, scaling, resize, progress, bgr, sample_rate, hop)
     return comparing.compare_models(pair, inputs, labels, tolerance, scores)
 
 

@@ -21,7 +21,7 @@ _FOLDER = bundled_folder("sample_data", "samples/data")
 Examples = Array | tuple[tuple[Array, ...], ...]
 
 
-class Sample(Model):
+class SampleModel(Model):
     """A bundled model, with inputs to try it on."""
 
     @property
@@ -76,7 +76,7 @@ def samples() -> list[str]:
 
 
 @checked
-def sample(name: str = "digits_int8") -> Sample:
+def sample(name: str = "digits_int8") -> SampleModel:
     """A bundled model, with `.example_inputs` and `.example_labels`.
 
     >>> inspector.sample("digits_int8").inputs[0].shape
@@ -85,12 +85,12 @@ def sample(name: str = "digits_int8") -> Sample:
     return load_sample(name)
 
 
-def load_sample(name: str, **options: Any) -> Sample:
+def load_sample(name: str, **options: Any) -> SampleModel:
     """A model of text gets its own tokenizer, where the text extra is installed."""
     path, own = sample_path(name), _index()[name].get("tokenizer")
     if own and options.get("tokenizer") is None and find_spec("tokenizers"):
         options["tokenizer"] = _FOLDER / own
-    return Sample.of(load(path, **options))
+    return SampleModel.of(load(path, **options))
 
 
 def sample_path(name: str) -> Path:

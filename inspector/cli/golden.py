@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from inspector.api.model import Model
-from inspector.api.samples import Sample
+from inspector.api.samples import SampleModel
 from inspector.cli import options
 from inspector.cli.options import open_model, parse_inputs, parse_reference, parse_scaling
 from inspector.display.text import printable
@@ -68,7 +68,7 @@ def golden(
 
 def _samples(model: Model, given: list[str], signature: str | None) -> Any:
     """With several inputs, a file is one input, unless it is an `.npz` that holds them all."""
-    if not given and isinstance(model, Sample):
+    if not given and isinstance(model, SampleModel):
         first = model.example_inputs[0]
         return [dict(enumerate(first)) if isinstance(first, tuple) else first]
     parsed, count = parse_inputs(given), len(entry_point(model, signature).inputs)

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from inspector.api.loading import load
 from inspector.api.model import Model
-from inspector.api.samples import Sample, load_sample
+from inspector.api.samples import SampleModel, load_sample
 from inspector.data.images import Scaling
 from inspector.data.random_inputs import RandomInputs, random_inputs
 from inspector.display.result import Result
@@ -136,7 +136,7 @@ def labelled_samples(texts: Sequence[str], labels: Path | None, *models: Model) 
     if texts:
         return parse_samples(texts), labels
     for model in models:
-        if isinstance(model, Sample):
+        if isinstance(model, SampleModel):
             return model.example_inputs, labels or model.example_labels
     raise InputError("Give samples to run on: a folder, or images, recordings or array files.")
 
@@ -144,7 +144,9 @@ def labelled_samples(texts: Sequence[str], labels: Path | None, *models: Model) 
 def inputs_or_example(texts: Sequence[str], model: Model) -> Any:
     """Given none, a bundled model runs on its first example."""
     return (
-        model.example_inputs[0] if not texts and isinstance(model, Sample) else parse_inputs(texts)
+        model.example_inputs[0]
+        if not texts and isinstance(model, SampleModel)
+        else parse_inputs(texts)
     )
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 
 from inspector.binding.propagation import accepts_shape
-from inspector.errors import InputError, InspectorError
+from inspector.errors import MALFORMED, InputError, InspectorError
 from inspector.files import input_path
 from inspector.ir import Array, Normalization, Tensor, TensorFormat
 from inspector.ir.quantization import integer_range
@@ -59,7 +59,7 @@ def check_settings(scaling: Scaling | None, resize: str) -> None:
 
 
 @contextmanager
-def _decoding(name: object) -> Iterator[None]:
+def _decoding(name: object, caught: tuple[type[Exception], ...] = (Exception,)) -> Iterator[None]:
     """Pillow's decoders raise errors of every type for a damaged file."""
     from PIL import UnidentifiedImageError
 
@@ -69,7 +69,7 @@ def _decoding(name: object) -> Iterator[None]:
         raise
     except UnidentifiedImageError as error:
         raise InputError(f"Cannot read {name}: it is not an image, .npy or .npz file.") from error
-    except Exception as error:
+    except caught as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or unsupported ({error})"
         raise InputError(f"Cannot read {name}: {cause}.") from error
 
@@ -139,9 +139,12 @@ def pixels(image: Image, tensor: Tensor, resize: str, bgr: bool = False) -> tupl
     if axes is None:
         raise InputError(f"{tensor.label!r} is {tensor.dims}, which does not fit one image.")
     mode = _MODES[dict(zip(axes, tensor.shape, strict=True)).get("C", 1)]
-    with _decoding(getattr(image, "filename", "") or "the image"):
+    name = getattr(image, "filename", "") or "the image"
+    with _decoding(name):
         image.load()
-        orientation, done = _orientation(image)
+    orientation, done = _orientation(image)
+    # From here on the code is ours, and a TypeError is not the file's fault.
+    with _decoding(name, (OSError, *MALFORMED)):
         image, steps = fitted(image, orientation, mode, wanted_size(tensor), resize)
     array = np.asarray(image).reshape(1, image.height, image.width, -1)
     if bgr and mode != "L":

@@ -218,7 +218,7 @@ class Labels:
         raise InputError(f"The label {shown!r} is not a class from 0 to {classes - 1}{names}.")
 
 
-class Votes:
+class Top1Counts:
     """How often a model's first choice is the reference's, and how often it is right."""
 
     def __init__(self) -> None:

@@ -35,11 +35,19 @@ class Result:
         raise NotImplementedError
 
     def to_records(self) -> list[Record]:
-        """The main table, as `pandas.DataFrame` takes it."""
+        """The main table, as `pandas.DataFrame` takes it.
+
+        >>> model.cost().to_records()[0]["op"]
+        'CONV_2D'
+        """
         raise NotImplementedError
 
     def to_dict(self) -> Record:
-        """Everything, in types that JSON has."""
+        """Everything, in types that JSON has.
+
+        >>> model.check().to_dict()["passed"]
+        True
+        """
         raise NotImplementedError
 
     def __repr__(self) -> str:

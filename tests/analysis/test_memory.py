@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import inspector
-from inspector.targets.micro.planner import Request, plan_offsets
+from inspector.targets.micro.planner import BufferRequest, plan_offsets
 from tests.support import graphs
 from tests.support.arena import allocations
 from tests.support.micro_cases import TYPES, one_op_models
@@ -129,7 +129,7 @@ def test_public_models_match_micro(models):
 
 @given(st.lists(st.tuples(st.integers(1, 6), st.integers(-1, 20), st.integers(0, 9)), max_size=60))
 def test_offsets_are_those_of_a_plain_first_fit(drawn):
-    requests = [Request(size, first, first + length) for size, first, length in drawn]
+    requests = [BufferRequest(size, first, first + length) for size, first, length in drawn]
     expected, taken = {}, set()
     for at in sorted(range(len(requests)), key=lambda at: (-requests[at].size, -at)):
         size, first, last, _ = requests[at]

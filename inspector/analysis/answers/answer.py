@@ -66,7 +66,12 @@ class Answer(Result):
         return float(left + x * (right - left)), float(top + y * (bottom - top))
 
     def picture(self) -> "Image | None":
-        """The input with the marks over it, if the outputs could be decoded."""
+        """The input with the marks over it, if the outputs could be decoded.
+
+        >>> detector = inspector.load(model.save("digits.tflite"), decoder=lambda trace: [])
+        >>> detector.run(image).answer.picture().mode
+        'RGB'
+        """
         from inspector.analysis.answers.drawing import marked_picture
 
         if self.marks is None or self.pixels is None:

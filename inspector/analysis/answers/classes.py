@@ -113,11 +113,11 @@ def _scores_output(trace: Trace) -> Tensor | None:
     outputs = [tensor for tensor in trace.entry.outputs if tensor in trace]
     if format_of(trace.model).per_sample or all(_rows(trace.real(t)) is None for t in outputs):
         return None
-    from inspector.analysis.comparing.layers import Layers
+    from inspector.analysis.comparing.layers import FusedGraph
     from inspector.analysis.comparing.outputs import own_scores
 
     try:
-        return own_scores(Layers(trace), labelled=False)
+        return own_scores(FusedGraph(trace), labelled=False)
     except InspectorError:  # A run that stopped may have a node that cannot be bound.
         return None
 

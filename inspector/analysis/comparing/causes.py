@@ -53,7 +53,7 @@ _UNEXPLAINED = 8.0
 _FIXED_SPANS = {Kind.SOFTMAX: 1.0, Kind.SIGMOID: 1.0, Kind.TANH: 2.0, Kind.LOG_SOFTMAX: 16.0}
 _OF_UNEVEN_CHANNELS = Cause.MIXED_MAGNITUDES, Cause.COARSE_WEIGHTS
 _MOST_LISTED = 8
-Shares = dict[MatchedLayer, Array | float]
+ErrorFactors = dict[MatchedLayer, Array | float]
 """A factor for each layer's own error: one for all its channels, or one for each."""
 
 
@@ -62,7 +62,7 @@ class Symptom:
     layer: MatchedLayer
     cause: Cause
     explanation: str
-    remaining: Shares = field(default_factory=dict)
+    remaining: ErrorFactors = field(default_factory=dict)
     """For each layer that it harms, the factor by which a cure would shrink the own error."""
     channels: tuple[int, ...] = ()
     mild: bool = False
@@ -136,13 +136,13 @@ class Diagnosis:
                 continue
             if shared and (shared.cause, symptom.cause) == _OF_UNEVEN_CHANNELS:
                 symptom.remaining[layer] = shared.remaining[layer]
-            is_echo = inherited and before is not None
+            follows_from_input = inherited and before is not None
             from_range = own.clipping + own.rounding.sum()
-            if shared and not is_echo and from_range > own.in_range.sum() / 2:
+            if shared and not follows_from_input and from_range > own.in_range.sum() / 2:
                 continue
             if shared:
                 shared.remaining.pop(layer, None)
-            if before and is_echo:
+            if before and follows_from_input:
                 # A pool, or a bias, was left with the scale that its input had before.
                 before.remaining[layer] = symptom.remaining[layer]
                 continue
@@ -188,7 +188,7 @@ class Diagnosis:
             # Among few values, such as one sample's logits, a large share may be chance.
             often = _OFTEN_CLIPPED + 1 / math.sqrt(max(self._own[setter].total.count, 1))
             mild = covered > 1 / _TOO_NARROW and clipped < often and not self._degraded
-            remaining: Shares = dict.fromkeys(members, factor)
+            remaining: ErrorFactors = dict.fromkeys(members, factor)
             return Symptom(setter, Cause.RANGE_TOO_NARROW, text, remaining, mild=mild)
         if has_fixed_range(setter):
             return None
@@ -232,7 +232,7 @@ class Diagnosis:
             if not is_clear:
                 return None
             small, limit = tiny, SMALL
-        remaining: Shares = {}
+        remaining: ErrorFactors = {}
         for layer in members:
             ratio = sizes(self._own[layer]) / largest
             remaining[layer] = self._without_rounding(layer, np.where(ratio < limit, ratio, 1))
@@ -317,7 +317,7 @@ class Diagnosis:
     def _unexplained(
         self, layer: MatchedLayer, own: OwnError, weights: LayerWeights | None, factor: float
     ) -> Symptom:
-        remaining: Shares = {layer: factor}
+        remaining: ErrorFactors = {layer: factor}
         channels = overflowed_biases(self._models.candidate, layer)
         if _hold_most_noise(channels, own):
             text = f"The bias of {_listed(channels)} is too large for its integers at its scale."

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from inspector.analysis.comparing.dumps import Dump, read_dump
-from inspector.analysis.comparing.export_matching import telling_sample
-from inspector.analysis.comparing.feeding import FedSample, Pair, SampleRun
+from inspector.analysis.comparing.export_matching import most_varied_sample
+from inspector.analysis.comparing.feeding import ModelPair, PairedSample, SampleRun
 from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels
-from inspector.analysis.comparing.matching import Match
+from inspector.analysis.comparing.matching import TensorMatch
 from inspector.analysis.comparing.measures import is_numeric
 from inspector.analysis.comparing.outputs import find_scores
 from inspector.analysis.comparing.own_error import Probe, probe
-from inspector.analysis.comparing.result import Comparison, Source
+from inspector.analysis.comparing.result import Comparison, ComparisonSetup
 from inspector.analysis.comparing.subset import Subset
 from inspector.analysis.comparing.totals import BatchTotals, Totals
 from inspector.analysis.comparing.verdict import judge
@@ -33,11 +33,11 @@ Scores = str | int | None
 
 @np.errstate(all="ignore")
 def compare_models(
-    pair: Pair, inputs: Any, labels: Any, tolerance: float, scores: Scores = None
+    pair: ModelPair, inputs: Any, labels: Any, tolerance: float, scores: Scores = None
 ) -> Comparison:
     samples, truths, count = pair.read(inputs, labels)
     first, *others = islice(samples, _MOST_PREVIEWED)
-    telling = telling_sample(pair, [first, *others])
+    telling = most_varied_sample(pair, [first, *others])
     models = MatchedModels(pair.run(telling), sample=telling)
     labelled = labels is not None or first.sample.label is not None
     scored = find_scores(models.reference, models.candidate, models.outputs, scores, labelled)
@@ -47,7 +47,7 @@ def compare_models(
     threads = models.gains_from_threads(models.batch_size(first))
     runs: list[BatchRun] = []
 
-    def measured(batch: list[FedSample]) -> tuple[BatchTotals, BatchRun | None]:
+    def measured(batch: list[PairedSample]) -> tuple[BatchTotals, BatchRun | None]:
         run = models.run(batch)
         # If the subset turns out to be all the samples, they need not be run again.
         return totals.measure(run), run if batch[-1].position < subset.size else None
@@ -69,7 +69,7 @@ def compare_models(
     comparison = judge(models, totals, probes, tolerance)
     # A spent generator is not worth holding on to.
     inputs, labels = (None if isinstance(each, Iterator) else each for each in (inputs, labels))
-    source = Source(pair, inputs, labels, tolerance, scores, compare_models)
+    source = ComparisonSetup(pair, inputs, labels, tolerance, scores, compare_models)
     return replace(comparison, source=source)
 
 
@@ -77,7 +77,7 @@ def _probes_of(subset: Subset, models: MatchedModels, threads: bool) -> list[Pro
     parts = subset.parts()
     weights = {sample.position: weight for part, weight in parts for sample in part}
 
-    def probed(batch: list[FedSample]) -> Probe:
+    def probed(batch: list[PairedSample]) -> Probe:
         return probe(models, models.run(batch), weights[batch[0].position])
 
     return list(map_batches(probed, chain(*(models.batches(part) for part, _ in parts)), threads))
@@ -98,7 +98,7 @@ def compare_dump(
     values: Values = {tensor: trace[tensor] for tensor in trace.entry.inputs}
     values.update(dumped.items())
     device = replace(trace, frames=[Frame(trace.entry.graph, None, values)], notes=())
-    matches = {tensor: Match(tensor) for tensor in dumped if is_numeric(tensor)}
+    matches = {tensor: TensorMatch(tensor) for tensor in dumped if is_numeric(tensor)}
     models = MatchedModels(SampleRun(trace, device), matches)
     comparison = _of_one_run(models, labels, tolerance, scores)
     notes = comparison.notes
@@ -116,7 +116,7 @@ def _of_one_run(models: MatchedModels, labels: Any, tolerance: float, scores: Sc
     truths = Labels(labels, reference.model.class_names, None)
     totals = Totals(models, scored, truths, tolerance)
     run = BatchRun(
-        [FedSample(0, Sample(None), [], [], [])], Batch.of(reference), Batch.of(candidate)
+        [PairedSample(0, Sample(None), [], [], [])], Batch.of(reference), Batch.of(candidate)
     )
     totals.add(totals.measure(run))
     truths.finish()

@@ -15,9 +15,9 @@ import numpy as np
 
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
 from inspector.analysis.comparing.encoding import encode, is_real
-from inspector.analysis.comparing.feeding import FedSample, Pair
-from inspector.analysis.comparing.layers import Layers, has_trait
-from inspector.analysis.comparing.matching import Match, Matches, with_copies
+from inspector.analysis.comparing.feeding import ModelPair, PairedSample
+from inspector.analysis.comparing.layers import FusedGraph, has_trait
+from inspector.analysis.comparing.matching import Matches, TensorMatch, with_copies
 from inspector.errors import InspectorError
 from inspector.ir import Array, Model, Shape, Tensor
 from inspector.ops.base.kinds import Trait
@@ -29,7 +29,7 @@ _NEAR = 0.1
 """The same for quantization."""
 _ALIKE = 0.7
 """The same for a layer with a fault. Unrelated values are at about 1.4."""
-_GLIMPSE = 2048
+_SUBSAMPLE_SIZE = 2048
 _TIED = 1e-9
 _MASKED = 1e30
 _MOST_AXES = 5
@@ -45,7 +45,7 @@ def is_export(reference: Model, candidate: Model) -> bool:
     return reference.format != candidate.format and any(map(has_modules, (reference, candidate)))
 
 
-def telling_sample(pair: Pair, samples: list[FedSample]) -> FedSample:
+def most_varied_sample(pair: ModelPair, samples: list[PairedSample]) -> PairedSample:
     """The one to match on. On a blank one, too many of an export's tensors look alike."""
     if not is_export(pair.reference, pair.candidate):
         return samples[0]
@@ -58,7 +58,7 @@ def unmasked(values: Array) -> Array:
     return np.where(abs(values) < _MASKED, values, np.float32(0))
 
 
-def is_distinctive(side: Layers, tensor: Tensor) -> bool:
+def is_distinctive(side: FusedGraph, tensor: Tensor) -> bool:
     """Whether its values could not be another tensor's by chance, as those of a mask could."""
     if not is_real(tensor) or tensor not in side.trace or tensor in side.internal:
         return False
@@ -78,30 +78,33 @@ def all_arrangements(source: Tensor, have: Shape, target: Tensor, want: Shape) -
     return [*likely, Arrangement(), *map(Arrangement, moved.values())]
 
 
-def upstream(side: Layers, tensors: Iterable[Tensor], stops: Container[Tensor] = ()) -> set[Tensor]:
+def upstream(
+    side: FusedGraph, tensors: Iterable[Tensor], stops: Container[Tensor] = ()
+) -> set[Tensor]:
     """The values that these are computed from, back to the `stops`, which are left out."""
     found: set[Tensor] = set()
     pending = list(tensors)
     while pending:
-        maker = side.plan.graph.producer(pending.pop())
-        for operand in (side.first[t] for t in (maker.inputs if maker else ()) if t in side.first):
+        producer = side.plan.graph.producer(pending.pop())
+        inputs = producer.inputs if producer else ()
+        for operand in (side.first[tensor] for tensor in inputs if tensor in side.first):
             if operand not in found and operand not in stops:
                 found.add(operand)
                 pending.append(operand)
     return found
 
 
-def match_export(ours: Layers, theirs: Layers, suggested: Matches) -> Matches:
+def match_export(ours: FusedGraph, theirs: FusedGraph, suggested: Matches) -> Matches:
     """The matches that the values bear out, and the suggested ones that they do not refute."""
     lossy = _is_lossy(ours, theirs)
-    search = _Search(ours, theirs, _NEAR if lossy else EQUAL)
+    matcher = _ValueMatcher(ours, theirs, _NEAR if lossy else EQUAL)
     inputs = {t: suggested[t] for t in theirs.plan.graph.inputs if t in suggested}
-    equal = search.sweep({}).equal
+    equal = matcher.sweep({}).equal
     settled = {*equal, *inputs, *upstream(theirs, equal)}
     guesses = {
         t: match for t, match in suggested.items() if t not in settled and theirs.first.get(t) is t
     }
-    guesses |= search.nearest(settled, equal, _NEAR if lossy else _ALIKE)
+    guesses |= matcher.nearest(settled, equal, _NEAR if lossy else _ALIKE)
     # Of two guesses for one tensor, the later is the one by value.
     guesses = dict({ours.first.get(m.reference): (t, m) for t, m in guesses.items()}.values())
     if lossy:
@@ -111,13 +114,13 @@ def match_export(ours: Layers, theirs: Layers, suggested: Matches) -> Matches:
         guesses = {t: match for t, match in guesses.items() if t not in halfway}
     if guesses:
         # A wrong guess spoils the layer after it, which agrees once the guess is taken back.
-        failing = (first := search.sweep(guesses)).failing
-        second = search.sweep(guesses | first.matches(), failing)
+        failing = (first := matcher.sweep(guesses)).failing
+        second = matcher.sweep(guesses | first.matches(), failing)
         mended = (failing - second.failing) | (second.equal.keys() - first.equal.keys())
         stops = {*guesses, *first.equal} - failing
         refuted = upstream(theirs, mended, stops) & second.failing
         guesses = {t: match for t, match in guesses.items() if t not in refuted}
-        equal = search.sweep(guesses).equal if refuted else first.equal
+        equal = matcher.sweep(guesses).equal if refuted else first.equal
     matches = inputs | _one_to_one(equal, suggested)
     taken = {ours.first[match.reference] for match in matches.values()}
     for tensor, match in guesses.items():
@@ -128,7 +131,7 @@ def match_export(ours: Layers, theirs: Layers, suggested: Matches) -> Matches:
     return with_copies(ours, theirs, matches)
 
 
-def with_hidden_differences(ours: Layers, theirs: Layers, matches: Matches) -> Matches:
+def with_hidden_differences(ours: FusedGraph, theirs: FusedGraph, matches: Matches) -> Matches:
     """For models that are matched by structure, where one may have a layer that the other lacks."""
     if _is_lossy(ours, theirs):
         return matches
@@ -141,19 +144,21 @@ def with_hidden_differences(ours: Layers, theirs: Layers, matches: Matches) -> M
     return with_copies(ours, theirs, matches | hidden) if hidden else matches
 
 
-def _is_lossy(*sides: Layers) -> bool:
+def _is_lossy(*sides: FusedGraph) -> bool:
     tensors = (tensor for side in sides for tensor in side.plan.graph.tensors)
     return any(tensor.bits < 32 and tensor.type_name != "bool" for tensor in tensors)
 
 
-def _hidden_differences(ours: Layers, theirs: Layers, equal: dict[Tensor, list[Match]]) -> Matches:
+def _hidden_differences(
+    ours: FusedGraph, theirs: FusedGraph, equal: dict[Tensor, list[TensorMatch]]
+) -> Matches:
     """A maximum or a slice may agree though what it reads does not, so that is matched too.
 
     Where one side lacks a layer, this takes the place of the match with the layer before.
     """
     found: Matches = {}
     for result, match in ((t, match) for t, options in equal.items() for match in options):
-        source, target = _thinned(ours, match.reference), _thinned(theirs, result)
+        source, target = _downsampled_from(ours, match.reference), _downsampled_from(theirs, result)
         if source is None or target is None:
             continue
         is_matched = any(ours.first[each.reference] is source for each in equal.get(target, ()))
@@ -167,11 +172,11 @@ def _hidden_differences(ours: Layers, theirs: Layers, equal: dict[Tensor, list[M
         if distance(np.sort(expected, axis=None), np.sort(values, axis=None)) > EQUAL:
             ways = all_arrangements(source, expected.shape, target, values.shape)
             apart = [distance(way.apply(expected, values.shape), values) for way in ways]
-            found[target] = Match(source, ways[int(np.argmin(apart))])
+            found[target] = TensorMatch(source, ways[int(np.argmin(apart))])
     return found
 
 
-def _thinned(side: Layers, result: Tensor) -> Tensor | None:
+def _downsampled_from(side: FusedGraph, result: Tensor) -> Tensor | None:
     """The value of which `result` only keeps a part, as a pool or a slice does."""
     layer = side.owner[result := side.first[result]]
     if layer.step is None or result not in layer.step.node.outputs:
@@ -186,7 +191,7 @@ def _thinned(side: Layers, result: Tensor) -> Tensor | None:
 
 
 class _Sweep(NamedTuple):
-    equal: dict[Tensor, list[Match]]
+    equal: dict[Tensor, list[TensorMatch]]
     """For a tensor of the candidate, the reference's that are closest, in the order of the run."""
     failing: set[Tensor]
     """The guesses that do not agree."""
@@ -195,8 +200,8 @@ class _Sweep(NamedTuple):
         return {tensor: options[-1] for tensor, options in self.equal.items()}
 
 
-class _Search:
-    def __init__(self, ours: Layers, theirs: Layers, agreement: float) -> None:
+class _ValueMatcher:
+    def __init__(self, ours: FusedGraph, theirs: FusedGraph, agreement: float) -> None:
         self._ours, self._theirs, self._agreement = ours, theirs, agreement
         self._runner = BatchRunner(theirs.trace)
         self._copies: dict[Tensor, list[Tensor]] = {}
@@ -239,23 +244,24 @@ class _Search:
         return found
 
     def nearest(
-        self, settled: set[Tensor], equal: dict[Tensor, list[Match]], most: float
+        self, settled: set[Tensor], equal: dict[Tensor, list[TensorMatch]], most: float
     ) -> Matches:
         """Among the tensors that are left, the pairs that are each other's nearest."""
         ours, theirs = self._ours, self._theirs
         taken = {ours.first[match.reference] for options in equal.values() for match in options}
         taken |= upstream(ours, taken)
-        glimpses: dict[tuple[Match, Shape], Array] = {}
-        pairs: list[tuple[float, Tensor, Match]] = []
+        subsamples: dict[tuple[TensorMatch, Shape], Array] = {}
+        pairs: list[tuple[float, Tensor, TensorMatch]] = []
         for tensor in (t for t in theirs.first if t in self._searched and t not in settled):
             values = theirs.trace.real(tensor)
-            found = _glimpse(values)
+            found = _subsampled(values)
             rivals = (t for t, _ in self._by_size.get(values.size, ()) if t not in taken)
             for copy in (each for rival in rivals for each in self._copies[rival]):
                 for way in arrangements(copy, ours.trace[copy].shape, tensor, values.shape)[:3]:
-                    if (key := (Match(copy, way), values.shape)) not in glimpses:
-                        glimpses[key] = _glimpse(way.apply(ours.trace.real(copy), values.shape))
-                    if (apart := distance(glimpses[key], found)) < most:
+                    if (key := (TensorMatch(copy, way), values.shape)) not in subsamples:
+                        arranged = way.apply(ours.trace.real(copy), values.shape)
+                        subsamples[key] = _subsampled(arranged)
+                    if (apart := distance(subsamples[key], found)) < most:
                         pairs.append((apart, tensor, key[0]))
         matches: Matches = {}
         seen: set[Tensor] = set()
@@ -268,7 +274,7 @@ class _Search:
     def _expected(self, tensor: Tensor) -> Array:
         return unmasked(self._ours.trace.real(tensor))
 
-    def _equal_to(self, tensor: Tensor, values: Array) -> list[Match]:
+    def _equal_to(self, tensor: Tensor, values: Array) -> list[TensorMatch]:
         norm = _norm(values)
         alike = (
             each
@@ -279,18 +285,20 @@ class _Search:
         least = min((apart for apart, _ in found), default=0)
         return [match for apart, match in found if apart <= least + _TIED]
 
-    def _fits(self, first: Tensor, tensor: Tensor, values: Array) -> Iterator[tuple[float, Match]]:
+    def _fits(
+        self, first: Tensor, tensor: Tensor, values: Array
+    ) -> Iterator[tuple[float, TensorMatch]]:
         for copy in self._copies[first]:
             expected = self._expected(copy)
             for way in all_arrangements(copy, expected.shape, tensor, values.shape):
                 if (apart := distance(way.apply(expected, values.shape), values)) <= EQUAL:
-                    yield apart, Match(copy, way)
+                    yield apart, TensorMatch(copy, way)
 
 
-def _glimpse(values: Array) -> Array:
+def _subsampled(values: Array) -> Array:
     """Evenly spread, but with no fixed step, which might keep to one channel."""
     return unmasked(
-        values.flat[np.linspace(0, values.size - 1, min(values.size, _GLIMPSE), dtype=int)]
+        values.flat[np.linspace(0, values.size - 1, min(values.size, _SUBSAMPLE_SIZE), dtype=int)]
     )
 
 
@@ -298,7 +306,7 @@ def _norm(values: Array) -> float:
     return float(np.sqrt(np.square(values).sum(dtype=np.float64)))
 
 
-def _one_to_one(equal: dict[Tensor, list[Match]], suggested: Matches) -> Matches:
+def _one_to_one(equal: dict[Tensor, list[TensorMatch]], suggested: Matches) -> Matches:
     """Several tensors are equal where a clamp or a mask happens to do nothing to this sample.
 
     On other samples they part, and it is the last of them that both sides go on with.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.analysis.comparing.arrangement import arrangements, by_layout
-from inspector.analysis.comparing.matching import end_names, match_ends
+from inspector.analysis.comparing.matching import io_names, match_io
 from inspector.analysis.run_setup import NO_SAMPLES, RunSetup, naming
 from inspector.binding.propagation import accepts_shape
 from inspector.data.images import Scaling
@@ -23,7 +23,7 @@ from inspector.runtime.batches import State
 from inspector.runtime.trace import Trace
 
 
-class FedSample(NamedTuple):
+class PairedSample(NamedTuple):
     """One sample as stored values for each model, in the order of its graph's inputs."""
 
     position: int
@@ -51,22 +51,22 @@ class SampleRun(NamedTuple):
 
 def matched_inputs(ours: RunSetup | Trace, theirs: RunSetup | Trace) -> dict[Tensor, Tensor]:
     """The reference's input for each of the candidate's."""
-    left, right = end_names(ours, "inputs"), end_names(theirs, "inputs")
+    left, right = io_names(ours, "inputs"), io_names(theirs, "inputs")
     if len(left) != len(right):
         raise InputError(
             f"{ours.model.name} takes {len(left)} inputs and {theirs.model.name} takes "
             f"{len(right)}, so they cannot be run on the same samples."
         )
-    pairs = dict(match_ends(left, right, lambda tensor: tensor.size))
+    pairs = dict(match_io(left, right, lambda tensor: tensor.size))
     left = {t: name for t, name in left.items() if t not in pairs}
     right = {t: name for t, name in right.items() if t not in pairs.values()}
     # Dynamic dims hide the sizes of the rest.
-    pairs.update(match_ends(left, right, lambda tensor: None))
+    pairs.update(match_io(left, right, lambda tensor: None))
     return {tensor: counterpart for counterpart, tensor in pairs.items()}
 
 
 @dataclass(frozen=True)
-class Pair:
+class ModelPair:
     """Two models and how to run them."""
 
     reference: Model
@@ -103,7 +103,7 @@ class Pair:
                     "cannot be run on the same recordings. To do so anyway, give sample_rate=."
                 )
 
-    def read(self, inputs: Any, labels: Any) -> tuple[Iterator[FedSample], Labels, int | None]:
+    def read(self, inputs: Any, labels: Any) -> tuple[Iterator[PairedSample], Labels, int | None]:
         """The samples, read one at a time; their labels; and their number, if it is known."""
         ours, theirs = self.setups
         matched, samples = matched_inputs(ours, theirs), ours.samples(inputs, labels)
@@ -112,7 +112,7 @@ class Pair:
         truths = Labels(labels, names, samples.folder, samples.files)
         truths.notes += samples.notes
 
-        def fed() -> Iterator[FedSample]:
+        def fed() -> Iterator[PairedSample]:
             position = -1
             our_state, their_state = ours.state_carrier(), theirs.state_carrier()
             for position, sample in enumerate(samples):
@@ -121,13 +121,13 @@ class Pair:
                     reference, candidate = _stored(ours, given[0]), _stored(theirs, given[1])
                     starts = our_state.step(sample, reference), their_state.step(sample, candidate)
                 sample = sample._replace(value=None)
-                yield FedSample(position, sample, reference, candidate, notes, starts)
+                yield PairedSample(position, sample, reference, candidate, notes, starts)
             if position < 0:
                 raise InputError(NO_SAMPLES)
 
         return fed(), truths, samples.total
 
-    def run(self, fed: FedSample) -> SampleRun:
+    def run(self, fed: PairedSample) -> SampleRun:
         ours, theirs = self.setups
         with naming(fed.position, fed.sample):
             return SampleRun(ours.run(fed.reference), theirs.run(fed.candidate))

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from inspector.analysis.comparing.rows import Histograms
+from inspector.analysis.comparing.rows import HistogramPair
 from inspector.ir import Array
 
 _BINS = 64
@@ -13,7 +13,7 @@ _MOST_VALUES = 4096
 
 def histograms(
     low: float, high: float, parts: list[tuple[Array, Array, float]]
-) -> Histograms | None:
+) -> HistogramPair | None:
     """`parts` are the reference's real values, the candidate's, and their weight."""
     if not (math.isfinite(high - low) and low < high):
         return None
@@ -23,10 +23,10 @@ def histograms(
             counts[side] += weight * _counted(values, low, high)
     ours, theirs = counts / counts.sum(axis=1, keepdims=True).clip(min=1e-300)
     shares = tuple(ours[1:-1].tolist()), tuple(theirs[1:-1].tolist())
-    return Histograms(low, high, *shares, float(ours[0]), float(ours[-1]))
+    return HistogramPair(low, high, *shares, float(ours[0]), float(ours[-1]))
 
 
-def _thinned(values: Array) -> Array:
+def _subsampled(values: Array) -> Array:
     """At most a few thousand of them, at a stride that visits every channel."""
     stride = 1 + values.size // _MOST_VALUES
     while math.gcd(stride, max(values.size, 1)) > 1:
@@ -36,7 +36,7 @@ def _thinned(values: Array) -> Array:
 
 def _counted(values: Array, low: float, high: float) -> Array:
     """The first and the last count are of the values outside the range."""
-    few = _thinned(values).astype(np.float64)
+    few = _subsampled(values).astype(np.float64)
     # The ends themselves are inside, whatever the rounding. NaN counts as below.
     place = (few - low) * ((_BINS - 2e-3) / (high - low)) + (1 + 1e-3)
     bins = np.fmin(np.fmax(place, 0), _BINS + 1).astype(np.intp)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
 
-from inspector.analysis.comparing.layers import Layer, Layers
+from inspector.analysis.comparing.layers import FusedGraph, FusedLayer
 from inspector.analysis.matches import groups_in_both, unique_in_both
 from inspector.ir import Array, Tensor
 
@@ -14,28 +14,30 @@ _ALIKE = 0.02
 _MOST_RIVALS = 2000
 _LEAST_FINGERPRINT = 4
 _ROUNDS = 16
-LayerPair = tuple[Layer, Layer]
+LayerPair = tuple[FusedLayer, FusedLayer]
 
 
 def match_layers(
-    reference: Layers, candidate: Layers, inputs: dict[Tensor, Tensor]
+    reference: FusedGraph, candidate: FusedGraph, inputs: dict[Tensor, Tensor]
 ) -> list[LayerPair]:
     """(reference, candidate) pairs. `inputs` gives each candidate input's counterpart."""
     seeds = [(reference.owner[ours], candidate.owner[theirs]) for theirs, ours in inputs.items()]
-    search = _Search(reference, candidate, seeds)
-    search.forward()
+    matcher = _LayerMatcher(reference, candidate, seeds)
+    matcher.forward()
     # Where the graphs have one shape, that settles it, even if weights or names were mixed up.
     if not all(
-        layer in search.match or layer.is_padding for layer in reference.all + candidate.all
+        layer in matcher.match or layer.is_padding for layer in reference.all + candidate.all
     ):
-        search = _Search(reference, candidate, seeds)
-        search.across_gaps()
-    return [(search.match[layer], layer) for layer in candidate.all if layer in search.match]
+        matcher = _LayerMatcher(reference, candidate, seeds)
+        matcher.across_gaps()
+    return [(matcher.match[layer], layer) for layer in candidate.all if layer in matcher.match]
 
 
-class _Search:
-    def __init__(self, reference: Layers, candidate: Layers, seeds: list[LayerPair]) -> None:
-        self.match: dict[Layer, Layer] = {}
+class _LayerMatcher:
+    def __init__(
+        self, reference: FusedGraph, candidate: FusedGraph, seeds: list[LayerPair]
+    ) -> None:
+        self.match: dict[FusedLayer, FusedLayer] = {}
         self._sides = reference, candidate
         self._waiting = {layer: len(layer.parents) for side in self._sides for layer in side.all}
         self._ahead: deque[LayerPair] = deque()
@@ -51,23 +53,26 @@ class _Search:
                 self._ahead.append((ours, theirs))
                 self._behind.append((ours, theirs))
 
-    def _free(self, layers: Iterable[Layer]) -> list[Layer]:
+    def _free(self, layers: Iterable[FusedLayer]) -> list[FusedLayer]:
         return [layer for layer in dict.fromkeys(layers) if layer not in self.match]
 
     def _settle(
-        self, ours: Iterable[Layer], theirs: Iterable[Layer], key: Callable[[Layer], Hashable]
+        self,
+        ours: Iterable[FusedLayer],
+        theirs: Iterable[FusedLayer],
+        key: Callable[[FusedLayer], Hashable],
     ) -> None:
         for group in groups_in_both(self._free(ours), self._free(theirs), key):
             self._join(_told_apart(*group))
 
-    def _place(self, layer: Layer) -> int:
+    def _place(self, layer: FusedLayer) -> int:
         """A number that a layer shares with its match."""
         return min(id(layer), id(self.match[layer]))
 
     def forward(self) -> None:
         """Layers of one kind and size that read matched layers match."""
 
-        def key(layer: Layer) -> Hashable:
+        def key(layer: FusedLayer) -> Hashable:
             return layer.signature, tuple(sorted(map(self._place, layer.parents)))
 
         sources = ([x for x in side.all if x.step and not x.parents] for side in self._sides)
@@ -108,9 +113,9 @@ class _Search:
             if len(ours.parents) == len(theirs.parents):
                 self._settle(ours.parents, theirs.parents, lambda layer: layer.signature)
 
-    def _resume(self, weighted: list[list[Layer]]) -> None:
+    def _resume(self, weighted: list[list[FusedLayer]]) -> None:
         """After the same match, a shared name counts; so does being the only such weights."""
-        last: dict[Layer, tuple[int, int]] = {}
+        last: dict[FusedLayer, tuple[int, int]] = {}
         for at, side in enumerate(self._sides):
             for layer in side.all:
                 if layer in self.match:
@@ -124,16 +129,16 @@ class _Search:
         self._join(unique_in_both(ours, theirs, lambda x: (x.signature, last[x])))
 
 
-def _told_apart(ours: list[Layer], theirs: list[Layer]) -> Iterator[LayerPair]:
+def _told_apart(ours: list[FusedLayer], theirs: list[FusedLayer]) -> Iterator[LayerPair]:
     """Pairs among layers that are alike in kind and place, by the best evidence there is."""
 
-    def readers(layer: Layer) -> Hashable:
+    def readers(layer: FusedLayer) -> Hashable:
         return frozenset((c.signature, c.parents.index(layer)) for c in layer.children)
 
     clues: list[Callable[[], Iterable[LayerPair]]] = [
         lambda: _closest(ours, theirs, lambda layer: layer.fingerprint),
         lambda: unique_in_both(ours, theirs, readers) if len(ours) <= _MOST_RIVALS else (),
-        lambda: _closest(ours, theirs, Layer.glimpse),
+        lambda: _closest(ours, theirs, FusedLayer.result_fingerprint),
         lambda: unique_in_both([x for x in ours if x.name], theirs, lambda layer: layer.name),
         lambda: zip(ours, theirs, strict=True) if _interchangeable(ours, theirs) else (),
     ]
@@ -148,16 +153,16 @@ def _told_apart(ours: list[Layer], theirs: list[Layer]) -> Iterator[LayerPair]:
         yield ours[0], theirs[0]
 
 
-def _interchangeable(ours: list[Layer], theirs: list[Layer]) -> bool:
+def _interchangeable(ours: list[FusedLayer], theirs: list[FusedLayer]) -> bool:
     """Whether the layers on each side all give one result, so that no choice is wrong."""
     return len(ours) == len(theirs) and all(
-        len({(x.fingerprint.tobytes(), x.glimpse().tobytes()) for x in side}) == 1
+        len({(x.fingerprint.tobytes(), x.result_fingerprint().tobytes()) for x in side}) == 1
         for side in (ours, theirs)
     )
 
 
 def _closest(
-    ours: list[Layer], theirs: list[Layer], describe: Callable[[Layer], Array]
+    ours: list[FusedLayer], theirs: list[FusedLayer], describe: Callable[[FusedLayer], Array]
 ) -> Iterator[LayerPair]:
     """The pairs whose descriptions are alike, and far more so than any rival's."""
     if max(len(ours), len(theirs)) > _MOST_RIVALS:

@@ -51,7 +51,7 @@ def rearranges(step: PlanStep) -> bool:
 
 
 @dataclass(eq=False)
-class Stage:
+class ClampStage:
     """A layer's head or one of its clamps, and the scalings that follow it."""
 
     clamp: Clamp | None
@@ -60,7 +60,7 @@ class Stage:
 
 
 @dataclass(eq=False)
-class Layer:
+class FusedLayer:
     trace: Trace
     position: int
     step: PlanStep | None
@@ -69,10 +69,10 @@ class Layer:
     operands: list[Tensor]
     """The values that it reads, each as its first tensor."""
     constants: list[Tensor]
-    stages: list[Stage]
+    stages: list[ClampStage]
     outputs: tuple[Tensor, ...]
-    parents: list["Layer"] = field(default_factory=list)
-    children: list["Layer"] = field(default_factory=list)
+    parents: list["FusedLayer"] = field(default_factory=list)
+    children: list["FusedLayer"] = field(default_factory=list)
 
     @property
     def is_padding(self) -> bool:
@@ -90,13 +90,13 @@ class Layer:
     def clamps(self) -> list[Clamp | None]:
         return [stage.clamp for stage in self.stages]
 
-    def as_one_stage(self) -> Stage:
+    def as_one_stage(self) -> ClampStage:
         """With each clamp taken as a part of the step before it."""
         steps: list[tuple[str, Tensor]] = []
         for stage in self.stages:
             for at, (kind, tensor) in enumerate(stage.steps):
                 steps.append((steps.pop()[0] if steps and not at else kind, tensor))
-        return Stage(None, steps)
+        return ClampStage(None, steps)
 
     @cached_property
     def signature(self) -> tuple[object, ...]:
@@ -119,21 +119,21 @@ class Layer:
         else:
             numeric = [t for t in self.constants if t in self.trace and t.dtype.kind not in "Oc"]
             parts = [self.trace.real(tensor) for tensor in numeric]
-        return abridged(parts)
+        return subsampled(parts)
 
-    def glimpse(self) -> Array:
+    def result_fingerprint(self) -> Array:
         """A few numbers from its result, in an order that no layout changes."""
         kept = [t for t in self.outputs if t in self.trace and t.dtype.kind not in "Oc"]
-        return abridged([np.sort(self.trace.real(tensor), axis=None) for tensor in kept])
+        return subsampled([np.sort(self.trace.real(tensor), axis=None) for tensor in kept])
 
 
-def abridged(parts: list[Array]) -> Array:
+def subsampled(parts: list[Array]) -> Array:
     thinned = [part.ravel()[:: 1 + part.size // _FINGERPRINT_LENGTH] for part in parts]
     joined = np.concatenate([np.zeros(0), *(part.astype(np.float64) for part in thinned)])
     return np.nan_to_num(joined[:_FINGERPRINT_LENGTH], posinf=0, neginf=0)
 
 
-class Layers:
+class FusedGraph:
     """The layers of the graph that `trace` ran. The run gives each tensor's actual size."""
 
     def __init__(self, trace: Trace) -> None:
@@ -146,10 +146,10 @@ class Layers:
         self.internal: set[Tensor] = set()
         """Integers and sums inside a dynamically quantized layer, which are not real numbers."""
         self._unscaled: set[Tensor] = set()
-        self.all: list[Layer] = []
-        self.owner: dict[Tensor, Layer] = {}
+        self.all: list[FusedLayer] = []
+        self.owner: dict[Tensor, FusedLayer] = {}
         for tensor in self.plan.graph.inputs:
-            self._add(Layer(trace, len(self.all), None, "input", [], [], [], (tensor,)))
+            self._add(FusedLayer(trace, len(self.all), None, "input", [], [], [], (tensor,)))
         working = self._working_steps()
         readers: dict[Tensor, int] = {self.first.get(t, t): 1 for t in self.plan.graph.outputs}
         for step in working:
@@ -207,21 +207,21 @@ class Layers:
             layer.outputs = node.outputs
             self.owner[node.outputs[0]] = layer
             if clamp:
-                layer.stages.append(Stage(clamp))
+                layer.stages.append(ClampStage(clamp))
         else:
             kind = f"clamp {clamp}" if clamp else kind
-            stages = [Stage(None)]
-            layer = Layer(
+            stages = [ClampStage(None)]
+            layer = FusedLayer(
                 self.trace, len(self.all), step, kind, operands, constants, stages, node.outputs
             )
             self._add(layer)
         if (op := op_of(step)) and (fused := op.fused_clamp()):
-            layer.stages.append(Stage(fused))
+            layer.stages.append(ClampStage(fused))
         if len(node.outputs) == 1:
             stage = layer.stages[-1]
             stage.steps.append((kind if stage.steps else "", node.outputs[0]))
 
-    def _add(self, layer: Layer) -> None:
+    def _add(self, layer: FusedLayer) -> None:
         self.all.append(layer)
         self.owner.update(dict.fromkeys(layer.outputs, layer))
         for operand in layer.operands:
@@ -231,7 +231,7 @@ class Layers:
             layer.parents.append(parent)
             parent.children.append(layer)
 
-    def _rescales_sums(self, layer: Layer, step: PlanStep) -> bool:
+    def _rescales_sums(self, layer: FusedLayer, step: PlanStep) -> bool:
         """Whether the step is one of the two that turn a layer's integer sums into real numbers."""
         if kind_of(step) == Kind.CAST and linear_operands(layer.step):
             sums = layer.outputs[0]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from inspector.analysis.comparing.encoding import stored_alike
-from inspector.analysis.comparing.layers import Layers, converts, has_trait, kind_of
+from inspector.analysis.comparing.layers import FusedGraph, converts, has_trait, kind_of
 from inspector.analysis.comparing.matching import Matches
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind, Trait
@@ -48,7 +48,7 @@ class MatchedLayer:
         return [each for each in self.operands if stored_alike(each.tensor, self.tensor)]
 
 
-def matched_layers(layers: Layers, matches: Matches, every_node: bool) -> list[MatchedLayer]:
+def matched_layers(layers: FusedGraph, matches: Matches, every_node: bool) -> list[MatchedLayer]:
     """The inputs, then the layers in the order that they run.
 
     Unless `every_node` is set, a quantization is a part of the layer that it follows, and a

@@ -13,10 +13,10 @@ from inspector.analysis.comparing.export_matching import (
     match_export,
     with_hidden_differences,
 )
-from inspector.analysis.comparing.feeding import FedSample, SampleRun, matched_inputs
-from inspector.analysis.comparing.layers import Layers
+from inspector.analysis.comparing.feeding import PairedSample, SampleRun, matched_inputs
+from inspector.analysis.comparing.layers import FusedGraph
 from inspector.analysis.comparing.matched_layers import matched_layers
-from inspector.analysis.comparing.matching import Match, Matches, match_tensors
+from inspector.analysis.comparing.matching import Matches, TensorMatch, match_tensors
 from inspector.analysis.comparing.outputs import pair_outputs
 from inspector.analysis.run_setup import naming
 from inspector.ir import Array, Tensor
@@ -26,7 +26,7 @@ from inspector.runtime.batches import Batch, BatchRunner, in_batches, stacked_in
 class BatchRun(NamedTuple):
     """Both models' runs of the same samples."""
 
-    samples: list[FedSample]
+    samples: list[PairedSample]
     reference: Batch
     candidate: Batch
 
@@ -46,13 +46,13 @@ class MatchedModels:
     """
 
     def __init__(
-        self, first: SampleRun, dumped: Matches | None = None, sample: FedSample | None = None
+        self, first: SampleRun, dumped: Matches | None = None, sample: PairedSample | None = None
     ) -> None:
         reference, candidate = self.first = first
         self._first_sample = sample
         self.on_device = dumped is not None
-        self.reference = Layers(reference)
-        self.candidate = self.reference if self.on_device else Layers(candidate)
+        self.reference = FusedGraph(reference)
+        self.candidate = self.reference if self.on_device else FusedGraph(candidate)
         if dumped is None:
             self.matches = match_tensors(self.reference, self.candidate, matched_inputs(*first))
             if is_export(reference.model, candidate.model):
@@ -72,7 +72,7 @@ class MatchedModels:
     def expects_equality(self) -> bool:
         """Whether both sides store their weights and results alike."""
 
-        def narrow_types(side: Layers) -> set[str]:
+        def narrow_types(side: FusedGraph) -> set[str]:
             return {t.type_name for t in side.plan.graph.tensors if t.bits < 32} - {"bool"}
 
         return narrow_types(self.reference) == narrow_types(self.candidate) and all(
@@ -80,7 +80,7 @@ class MatchedModels:
             for layer in self.layers
         )
 
-    def batch_size(self, sample: FedSample) -> int:
+    def batch_size(self, sample: PairedSample) -> int:
         if sample.carries_state:
             return 1
         ours, theirs = self.runners
@@ -89,10 +89,10 @@ class MatchedModels:
     def gains_from_threads(self, batch_size: int) -> bool:
         return all(runner.gains_from_threads(batch_size) for runner in self.runners)
 
-    def batches(self, samples: Iterable[FedSample]) -> Iterator[list[FedSample]]:
-        return in_batches(samples, FedSample.both, self.batch_size)
+    def batches(self, samples: Iterable[PairedSample]) -> Iterator[list[PairedSample]]:
+        return in_batches(samples, PairedSample.both, self.batch_size)
 
-    def run(self, samples: list[FedSample]) -> BatchRun:
+    def run(self, samples: list[PairedSample]) -> BatchRun:
         if len(samples) == 1 and samples[0] is self._first_sample and not samples[0].carries_state:
             return BatchRun(samples, *map(Batch.of, self.first))
         ours, theirs = self.runners
@@ -107,14 +107,16 @@ class MatchedModels:
         match = self.matches[tensor]
         return match.reference if match.source is None else self.origin(match.source)
 
-    def expected(self, tensor: Tensor, run: BatchRun, match: Match | None = None) -> Array | None:
+    def expected(
+        self, tensor: Tensor, run: BatchRun, match: TensorMatch | None = None
+    ) -> Array | None:
         """The reference's real values in the candidate's shape; None if their sizes differ."""
         match = match or self.matches[tensor]
         origin = match.reference if match.source is None else self.origin(match.source)
         return self.to_candidate(tensor, run.reference.real(origin), run, match)
 
     def to_candidate(
-        self, tensor: Tensor, value: Array, run: BatchRun, match: Match | None = None
+        self, tensor: Tensor, value: Array, run: BatchRun, match: TensorMatch | None = None
     ) -> Array | None:
         """From the arrangement of the tensor's origin to its own."""
         match = match or self.matches[tensor]

@@ -11,9 +11,9 @@ import numpy as np
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
 from inspector.analysis.comparing.layer_matching import match_layers
 from inspector.analysis.comparing.layers import (
-    Layer,
-    Layers,
-    Stage,
+    ClampStage,
+    FusedGraph,
+    FusedLayer,
     has_trait,
     kind_of,
     op_of,
@@ -34,7 +34,7 @@ _CLEARLY_BETTER_DB = 10.0
 
 
 @dataclass(frozen=True)
-class Match:
+class TensorMatch:
     reference: Tensor
     arrangement: Arrangement = field(default_factory=Arrangement)
     source: Tensor | None = None
@@ -42,17 +42,17 @@ class Match:
     from. The arrangement then starts from that one."""
 
 
-Matches = dict[Tensor, Match]
+Matches = dict[Tensor, TensorMatch]
 """By the candidate's tensor. One that has a source comes after it."""
 
 
-def end_names(side: RunSetup | Trace, which: str) -> dict[Tensor, str]:
+def io_names(side: RunSetup | Trace, which: str) -> dict[Tensor, str]:
     """An entry's inputs or outputs, with the names that a signature gives them, if one does."""
     entries = (s for s in (side.entry, *side.model.signatures) if s.graph == side.entry.graph)
     return {tensor: name for entry in entries for name, tensor in getattr(entry, which).items()}
 
 
-def match_ends(
+def match_io(
     ours: dict[Tensor, str], theirs: dict[Tensor, str], size: Callable[[Tensor], Hashable]
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Inputs or outputs of equal size: by their names, and then in order."""
@@ -67,18 +67,20 @@ def match_ends(
             yield from zip(left, right, strict=True)
 
 
-def match_tensors(reference: Layers, candidate: Layers, inputs: dict[Tensor, Tensor]) -> Matches:
+def match_tensors(
+    reference: FusedGraph, candidate: FusedGraph, inputs: dict[Tensor, Tensor]
+) -> Matches:
     """Match by structure and by name. The two runs give sizes, and settle what is in doubt."""
-    return _Matcher(reference, candidate, {}).match(inputs)
+    return _TensorMatcher(reference, candidate, {}).match(inputs)
 
 
-def with_copies(reference: Layers, candidate: Layers, matches: Matches) -> Matches:
+def with_copies(reference: FusedGraph, candidate: FusedGraph, matches: Matches) -> Matches:
     """Also the candidate's copies of the matched tensors, in other types and orders."""
-    return _Matcher(reference, candidate, dict(matches)).add_copies()
+    return _TensorMatcher(reference, candidate, dict(matches)).add_copies()
 
 
-class _Matcher:
-    def __init__(self, ours: Layers, theirs: Layers, matches: Matches) -> None:
+class _TensorMatcher:
+    def __init__(self, ours: FusedGraph, theirs: FusedGraph, matches: Matches) -> None:
         self._ours, self._theirs, self._matches = ours, theirs, matches
         self._taken: set[Tensor] = set()
 
@@ -92,7 +94,7 @@ class _Matcher:
         for pair in pairs:
             self._add_operands(*pair)
         self._add_outputs()
-        self._add_namesakes()
+        self._add_by_name()
         return self.add_copies()
 
     def add_copies(self) -> Matches:
@@ -124,10 +126,12 @@ class _Matcher:
             return
         if options := self._options(ours, theirs):
             scores = [self._agreement(ours, theirs, way) for way in options] if options[1:] else [0]
-            self._matches[theirs] = Match(ours, options[_first_unless_beaten(scores)])
+            self._matches[theirs] = TensorMatch(ours, options[_first_unless_beaten(scores)])
             self._taken.add(ours)
 
-    def _add_results(self, ours: Layer, theirs: Layer, differing: set[Layer]) -> None:
+    def _add_results(
+        self, ours: FusedLayer, theirs: FusedLayer, differing: set[FusedLayer]
+    ) -> None:
         """`differing` are the layers whose clamps are not those of their match."""
         if len(ours.outputs) > 1:
             for pair in zip(ours.outputs, theirs.outputs, strict=True):
@@ -146,7 +150,7 @@ class _Matcher:
             if left.steps and right.steps:
                 self._add_stage(left, right)
 
-    def _add_stage(self, ours: Stage, theirs: Stage) -> None:
+    def _add_stage(self, ours: ClampStage, theirs: ClampStage) -> None:
         steps = list(zip(ours.steps, theirs.steps, strict=False))
         # One step may be spelled otherwise, as a division for a product, or be wrong.
         if len(ours.steps) == len(theirs.steps) and sum(a[0] != b[0] for a, b in steps) <= 1:
@@ -158,7 +162,7 @@ class _Matcher:
         pairs += [(ours.steps[-1][1], tensor) for _, tensor in theirs.steps[:-1]]
         self._add(*pairs[_first_unless_beaten([self._agreement(*c) for c in pairs])])
 
-    def _add_operands(self, ours: Layer, theirs: Layer) -> None:
+    def _add_operands(self, ours: FusedLayer, theirs: FusedLayer) -> None:
         """What matched layers read is the same, however each graph came by it."""
         left, right = (
             [
@@ -177,14 +181,14 @@ class _Matcher:
         sizes: dict[Tensor, int] = {}
         free = []
         for side, done in ((self._ours, self._taken), (self._theirs, self._matches)):
-            names = end_names(side.trace, "outputs")
+            names = io_names(side.trace, "outputs")
             firsts = {side.first[t]: name for t, name in names.items() if t in side.first}
             free.append({t: n for t, n in firsts.items() if t not in done and t in side.trace})
             sizes |= {tensor: side.trace[tensor].size for tensor in free[-1]}
-        for ours, theirs in match_ends(free[0], free[1], sizes.get):
+        for ours, theirs in match_io(free[0], free[1], sizes.get):
             self._add(ours, theirs)
 
-    def _add_namesakes(self) -> None:
+    def _add_by_name(self) -> None:
         """A name with no support from the structure needs the values to bear it out."""
         left = [t for t in self._ours.first if t.name and self._ours.first[t] not in self._taken]
         right = [t for t in self._theirs.first if self._theirs.first[t] not in self._matches]
@@ -210,11 +214,11 @@ class _Matcher:
         in_step = reference[match.reference].shape == candidate[source].shape
         as_is = match.source is None and match.arrangement.order is None and in_step
         if match.source is None and not rearranges(step):
-            self._matches[tensor] = Match(counterpart, match.arrangement)
+            self._matches[tensor] = TensorMatch(counterpart, match.arrangement)
         elif as_is and len(alike) == 1:
-            self._matches[tensor] = Match(counterpart)
+            self._matches[tensor] = TensorMatch(counterpart)
         else:
-            self._matches[tensor] = Match(counterpart, self._arrangement_of(step), source)
+            self._matches[tensor] = TensorMatch(counterpart, self._arrangement_of(step), source)
 
     def _arrangement_of(self, step: PlanStep) -> Arrangement:
         """A transposition's order shows in what it makes of dims that are all different."""

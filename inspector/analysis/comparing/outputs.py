@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from inspector.analysis.comparing.arrangement import Arrangement, arrangements
 from inspector.analysis.comparing.encoding import is_real
-from inspector.analysis.comparing.layers import Layers, linear_operands, op_of
-from inspector.analysis.comparing.matching import Match, Matches, end_names, match_ends
+from inspector.analysis.comparing.layers import FusedGraph, linear_operands, op_of
+from inspector.analysis.comparing.matching import Matches, TensorMatch, io_names, match_io
 from inspector.analysis.comparing.measures import is_numeric
 from inspector.analysis.matches import unique_in_both
 from inspector.data.labels import class_scores
@@ -26,16 +26,16 @@ class OutputPair:
     name: str
     tensor: Tensor
     """The candidate's."""
-    match: Match
+    match: TensorMatch
     """With the reference's output, in whichever way the two graphs came by them."""
 
 
 def pair_outputs(
-    ours: Layers, theirs: Layers, matches: Matches
+    ours: FusedGraph, theirs: FusedGraph, matches: Matches
 ) -> tuple[list[OutputPair], list[str]]:
     """The pairs, in the candidate's order, and a sentence for each output that is amiss."""
     left, right = (
-        {t: name for t, name in end_names(trace, "outputs").items() if t in trace}
+        {t: name for t, name in io_names(trace, "outputs").items() if t in trace}
         for trace in (ours.trace, theirs.trace)
     )
     names = left | right
@@ -59,7 +59,7 @@ def pair_outputs(
     for tensor in free()[1]:
         if same := [each for each in free()[0] if same_value(each, tensor)]:
             found[tensor] = same[0]
-    found |= {b: a for a, b in match_ends(*free(), size)}
+    found |= {b: a for a, b in match_io(*free(), size)}
 
     problems = [
         f"The candidate has no output like the reference's {name!r} ({tensor.dims})."
@@ -74,11 +74,11 @@ def pair_outputs(
         ways = arrangements(reference, have, tensor, want)
         same_format = ours.trace.model.format == theirs.trace.model.format
         if have == want and (same_format or not (match and same_value(reference, tensor))):
-            match = Match(reference)
+            match = TensorMatch(reference)
         elif not (match and same_value(reference, tensor)):
-            match = Match(reference, ways[0] if ways else Arrangement())
+            match = TensorMatch(reference, ways[0] if ways else Arrangement())
         pairs.append(OutputPair(right[tensor], tensor, match))
-        makers = [_maker(side, t) for side, t in ((ours, reference), (theirs, tensor))]
+        made_by = [_producer_label(side, t) for side, t in ((ours, reference), (theirs, tensor))]
         if same_format and [d for d in have if d != 1] != [d for d in want if d != 1]:
             problems.append(
                 f"The output {right[tensor]!r} is {dims_text(want)}, "
@@ -86,21 +86,21 @@ def pair_outputs(
             )
         elif tensor in matches and not same_value(reference, tensor):
             problems.append(
-                f"The output {right[tensor]!r} is not the reference's: it comes from {makers[1]}, "
-                f"and the reference's comes from {makers[0]}."
+                f"The output {right[tensor]!r} is not the reference's: it comes from {made_by[1]}, "
+                f"and the reference's comes from {made_by[0]}."
             )
     return pairs, problems
 
 
-def _maker(side: Layers, tensor: Tensor) -> str:
+def _producer_label(side: FusedGraph, tensor: Tensor) -> str:
     node = side.plan.graph.producer(side.first.get(tensor, tensor))
     return node.label if node else "an input"
 
 
-def _back_from(side: Layers, tensor: Tensor) -> Iterator[tuple[Tensor, Op | None]]:
+def _back_from(side: FusedGraph, tensor: Tensor) -> Iterator[tuple[Tensor, Op | None]]:
     """The tensor's value with the op that makes it, then the same for that op's first operand."""
-    makers = {t: step for step in side.plan.steps for t in step.node.outputs}
-    while tensor in side.first and (step := makers.get(side.first[tensor])):
+    producers = {t: step for step in side.plan.steps for t in step.node.outputs}
+    while tensor in side.first and (step := producers.get(side.first[tensor])):
         yield tensor, op_of(step)
         if (source := step.node.input(0)) is None:
             return
@@ -108,8 +108,8 @@ def _back_from(side: Layers, tensor: Tensor) -> Iterator[tuple[Tensor, Op | None
     yield tensor, None
 
 
-def steady_source(side: Layers, output: Tensor) -> Tensor:
-    """Where an output's error can be measured steadily: before an arg max or a softmax.
+def logits_of(side: FusedGraph, output: Tensor) -> Tensor:
+    """The tensor before any arg max, softmax or sigmoid that makes the output; else itself.
 
     Those turn a small error into a large one in the few samples that lie near a boundary.
     """
@@ -121,7 +121,11 @@ def steady_source(side: Layers, output: Tensor) -> Tensor:
 
 
 def find_scores(
-    ours: Layers, theirs: Layers, pairs: list[OutputPair], chosen: str | int | None, labelled: bool
+    ours: FusedGraph,
+    theirs: FusedGraph,
+    pairs: list[OutputPair],
+    chosen: str | int | None,
+    labelled: bool,
 ) -> OutputPair | None:
     """The output that holds class scores: the `chosen` one, or the likeliest."""
     real = (pair for pair in pairs if is_real(pair.tensor))
@@ -159,19 +163,19 @@ def find_scores(
     return best if best and (labelled or likelihood(best) > 0) else None
 
 
-def own_scores(layers: Layers, labelled: bool) -> Tensor | None:
+def own_scores(layers: FusedGraph, labelled: bool) -> Tensor | None:
     """The same for one model."""
     outputs = layers.trace.entry.outputs.items()
-    pairs = [OutputPair(name, t, Match(t)) for name, t in outputs if t in layers.trace]
+    pairs = [OutputPair(name, t, TensorMatch(t)) for name, t in outputs if t in layers.trace]
     found = find_scores(layers, layers, pairs, None, labelled)
     return found.tensor if found else None
 
 
 def _chosen(
-    ours: Layers, pairs: list[OutputPair], classes: dict[OutputPair, int], chosen: str | int
+    ours: FusedGraph, pairs: list[OutputPair], classes: dict[OutputPair, int], chosen: str | int
 ) -> OutputPair:
     """By either model's name for it, or by its place among the reference's outputs."""
-    names = end_names(ours.trace, "outputs")
+    names = io_names(ours.trace, "outputs")
     for pair in pairs:
         value = ours.first.get(pair.match.reference)
         known: list[str | int] = [pair.name, pair.tensor.name]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.analysis.comparing.encoding import FLOAT16_MAX
-from inspector.analysis.comparing.layers import Layers, linear_operands
+from inspector.analysis.comparing.layers import FusedGraph, linear_operands
 from inspector.analysis.comparing.matched_layers import MatchedLayer
 from inspector.analysis.comparing.matched_models import MatchedModels
 from inspector.analysis.comparing.measures import finite, in_floats
@@ -35,7 +35,7 @@ class LayerWeights:
     """Whether float16 could not hold them."""
 
 
-def stored_constant(side: Layers, tensor: Tensor) -> Tensor:
+def stored_constant(side: FusedGraph, tensor: Tensor) -> Tensor:
     """The constant's narrowest form, before any node that decodes it."""
     while tensor.quantization is None and (node := side.plan.graph.producer(tensor)):
         source = node.input(0)
@@ -45,12 +45,12 @@ def stored_constant(side: Layers, tensor: Tensor) -> Tensor:
     return tensor
 
 
-def usual_weight_bits(side: Layers) -> int:
+def usual_weight_bits(side: FusedGraph) -> int:
     bits = sorted(stored_constant(side, x.weights).bits for x in side.all if x.weights)
     return min(bits[len(bits) // 2], 8) if bits else 8
 
 
-def relative_rounding(side: Layers, tensor: Tensor) -> float:
+def relative_rounding(side: FusedGraph, tensor: Tensor) -> float:
     """The noise that storing a constant adds, as a share of its energy."""
     stored = stored_constant(side, tensor)
     if stored.quantization is None or not stored.size or stored.bits > 16:
@@ -107,7 +107,7 @@ def _rows(operands: LinearOperands, weights: Array) -> Array:
     return np.moveaxis(arranged, -2, 0).reshape(arranged.shape[-2], -1)
 
 
-def _reference_weights(side: Layers, result: Tensor, shape: tuple[int, ...]) -> Array | None:
+def _reference_weights(side: FusedGraph, result: Tensor, shape: tuple[int, ...]) -> Array | None:
     layer = side.owner.get(side.first.get(result, result))
     operands = linear_operands(layer.step) if layer else None
     if not (layer and operands and layer.weights and layer.weights in side.trace):
@@ -126,7 +126,7 @@ def _level_gap(stored: Array) -> float:
     return float(np.quantile(np.diff(levels), 0.25, method="lower"))
 
 
-def overflowed_biases(side: Layers, layer: MatchedLayer) -> tuple[int, ...]:
+def overflowed_biases(side: FusedGraph, layer: MatchedLayer) -> tuple[int, ...]:
     """The channels whose integer bias is at an end of its type, or so near that a sum wraps."""
     operands = linear_operands(layer.step)
     bias = layer.node.input(operands.bias) if layer.node and operands and operands.bias else None

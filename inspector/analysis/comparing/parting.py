@@ -17,7 +17,7 @@ from inspector.analysis.comparing.export_matching import (
     unmasked,
     upstream,
 )
-from inspector.analysis.comparing.layers import Layers
+from inspector.analysis.comparing.layers import FusedGraph
 from inspector.analysis.comparing.matched_layers import MatchedLayer
 from inspector.analysis.comparing.matched_models import MatchedModels
 from inspector.analysis.comparing.rows import Row
@@ -125,7 +125,7 @@ def _first_wrong(rows: Sequence[Row]) -> Row | None:
 class _Gap:
     """One side's values from the last ones that agree up to the first that is known not to."""
 
-    def __init__(self, side: Layers, end: Tensor, matched: Sequence[Tensor]) -> None:
+    def __init__(self, side: FusedGraph, end: Tensor, matched: Sequence[Tensor]) -> None:
         self.side = side
         self.end = end = side.first.get(end, end)
         stops = {side.first.get(tensor, tensor) for tensor in matched}
@@ -142,7 +142,7 @@ class _Gap:
         return [tensor for tensor in self.values if self.side.owner[tensor] is layer]
 
 
-def _narrowed(side: Layers, chain: list[Tensor], other: _Gap) -> list[Tensor]:
+def _narrowed(side: FusedGraph, chain: list[Tensor], other: _Gap) -> list[Tensor]:
     """Which steps of a folded layer are to blame, by what the export's result has in common."""
     head = side.trace.real(chain[0])
     rivals = [t for t in other.values if is_real(t) and other.side.trace[t].size == head.size]
@@ -189,7 +189,7 @@ def _is_rescaled(expected: Array, found: Array) -> bool:
     return fitted
 
 
-def _activation_after(side: Layers, tensor: Tensor) -> list[Tensor]:
+def _activation_after(side: FusedGraph, tensor: Tensor) -> list[Tensor]:
     """What stands where the export has a clamp. If nothing does, the layer itself is to blame."""
     readers = side.owner[tensor].children
     if len(readers) == 1 and len(readers[0].operands) == 1 and not readers[0].has_weights:
@@ -199,15 +199,15 @@ def _activation_after(side: Layers, tensor: Tensor) -> list[Tensor]:
     return [tensor]
 
 
-def _changed_table(side: Layers, node: Node, other: Layers) -> Node | None:
+def _changed_table(side: FusedGraph, node: Node, other: FusedGraph) -> Node | None:
     """A module that reads no input, such as a table of positions, is a constant in the export."""
     for tensor in node.inputs:
         if tensor is None or tensor in side.first or tensor not in side.trace:
             continue
-        maker = side.plan.graph.producer(tensor)
-        while maker and not any(each and each.is_parameter for each in maker.inputs):
-            maker = side.plan.graph.producer(source) if (source := maker.input(0)) else None
-        if not module_path(maker) or not is_distinctive(side, tensor):
+        producer = side.plan.graph.producer(tensor)
+        while producer and not any(each and each.is_parameter for each in producer.inputs):
+            producer = side.plan.graph.producer(source) if (source := producer.input(0)) else None
+        if not module_path(producer) or not is_distinctive(side, tensor):
             continue
         expected = np.sort(unmasked(side.trace.real(tensor)), axis=None)
         apart = [
@@ -217,5 +217,5 @@ def _changed_table(side: Layers, node: Node, other: Layers) -> Node | None:
             if other.trace[each].size == expected.size
         ]
         if apart and min(apart) > EQUAL:
-            return maker
+            return producer
     return None

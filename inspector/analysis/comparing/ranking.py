@@ -13,7 +13,7 @@ import numpy as np
 
 from inspector.analysis.comparing.causes import (
     SMALL,
-    Shares,
+    ErrorFactors,
     Symptom,
     has_fixed_range,
     range_groups,
@@ -22,7 +22,7 @@ from inspector.analysis.comparing.encoding import encode
 from inspector.analysis.comparing.matched_layers import MatchedLayer
 from inspector.analysis.comparing.matched_models import MatchedModels, keeping
 from inspector.analysis.comparing.measures import difference, finite, in_floats
-from inspector.analysis.comparing.outputs import steady_source
+from inspector.analysis.comparing.outputs import logits_of
 from inspector.analysis.comparing.own_error import OwnError, Probe, by_channel
 from inspector.errors import InspectorError
 from inspector.ir import Array, Tensor
@@ -46,7 +46,7 @@ _Group = tuple[list[Symptom], Array]
 """Some symptoms, and the noise that they make together."""
 
 
-class Target(NamedTuple):
+class NoiseTarget(NamedTuple):
     """Where noise is measured: a tensor of the reference, or its small values."""
 
     tensor: Tensor
@@ -192,17 +192,17 @@ class Ranking:
         ]
         return 10 * math.log10(1 + max(ratios))
 
-    def _noise(self, trials: Iterable[Shares]) -> list[Array]:
+    def _noise(self, trials: Iterable[ErrorFactors]) -> list[Array]:
         """For each trial, the noise at each target."""
-        jobs = [(shares, probe) for shares in trials for probe in self._probes]
+        jobs = [(factors, probe) for factors in trials for probe in self._probes]
         found = list(map_in_threads(lambda job: self._trial(*job), jobs, self._threads))
         count = len(self._probes)
         return [np.sum(found[at : at + count], axis=0) for at in range(0, len(found), count)]
 
-    def _trial(self, shares: Shares, probe: Probe) -> Array:
+    def _trial(self, factors: ErrorFactors, probe: Probe) -> Array:
         models, before = self._models, probe.run.reference
         added: dict[Tensor, Array] = {}
-        for layer, share in shares.items():
+        for layer, share in factors.items():
             if layer in probe.errors and layer in probe.pinned and self._own[layer].total.noise:
                 error = probe.errors[layer]
                 if np.ndim(share) or share != 1:
@@ -242,8 +242,8 @@ class Ranking:
         found = probe.run.candidate.real(same[-1].tensor)
         return difference(models.to_reference(same[-1].tensor, found, probe.run), expected)
 
-    def _find_targets(self) -> list[Target]:
-        models, targets = self._models, list[Target]()
+    def _find_targets(self) -> list[NoiseTarget]:
+        models, targets = self._models, list[NoiseTarget]()
         origins = dict.fromkeys(models.origin(layer.tensor) for layer in self._own)
         last_copy = {models.reference.first.get(tensor): tensor for tensor in origins}
 
@@ -256,15 +256,15 @@ class Ranking:
             output = pair.match.reference
             if any(output not in probe.run.reference for probe in self._probes):
                 continue
-            source, at = steady_source(models.reference, output), len(targets)
-            targets.append(Target(measured(source)))
+            source, at = logits_of(models.reference, output), len(targets)
+            targets.append(NoiseTarget(measured(source)))
             if source is not output:
-                targets.append(Target(measured(output), logits=at))
+                targets.append(NoiseTarget(measured(output), logits=at))
             else:
                 targets += self._small_values(measured(output))
         return targets
 
-    def _small_values(self, tensor: Tensor) -> list[Target]:
+    def _small_values(self, tensor: Tensor) -> list[NoiseTarget]:
         """Such as a detector's scores beside its boxes, whose loss one SQNR would hide."""
         parts = [finite(in_floats(probe.run.reference.real(tensor))) for probe in self._probes]
         if len({part.shape[1:] for part in parts}) > 1 or not parts[0].size:
@@ -277,7 +277,7 @@ class Ranking:
             dense = by_channel(nonzero, nonzero, axis) > 0.9 * count
             small = dense & (size < SMALL * size.max())
             if count > 1 and count * small.sum() >= _FEWEST_SMALL_VALUES:
-                found.append(Target(tensor, axis, small))
+                found.append(NoiseTarget(tensor, axis, small))
         return found
 
 
@@ -294,6 +294,6 @@ def _along(factors: Array | float, axis: int | None, rank: int) -> Array:
     return np.reshape(factors, [-1 if at == axis else 1 for at in range(rank)])
 
 
-def _energy(values: Array, target: Target) -> float:
+def _energy(values: Array, target: NoiseTarget) -> float:
     sums = by_channel(values, values, target.axis)
     return float(sums.sum() if target.small is None else sums[target.small].sum())

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
-from inspector.analysis.comparing.feeding import Pair
+from inspector.analysis.comparing.feeding import ModelPair
 from inspector.analysis.comparing.parting import Parting
 from inspector.analysis.comparing.rows import Row, cost_text, decibels, percent
 from inspector.analysis.comparing.totals import Flip
-from inspector.analysis.repairing.evidence import Evidence
+from inspector.analysis.repairing.harness import RepairHarness
 from inspector.analysis.repairing.keep_in_float import keep_in_float
 from inspector.analysis.repairing.repair import Repair, repair
 from inspector.analysis.repairing.what_if import WhatIf, what_if
@@ -40,10 +40,10 @@ class Unmatched(NamedTuple):
     node: Node | None
 
 
-class Source(NamedTuple):
+class ComparisonSetup(NamedTuple):
     """What was compared, so that it can be run again. A generator's place holds None."""
 
-    pair: Pair
+    pair: ModelPair
     inputs: Any
     labels: Any
     tolerance: float
@@ -51,7 +51,7 @@ class Source(NamedTuple):
     compare: Callable[..., "Comparison"]
     """`compare_models`, for trying another candidate."""
 
-    def with_samples(self, inputs: Any, labels: Any, call: str) -> "Source":
+    def with_samples(self, inputs: Any, labels: Any, call: str) -> "ComparisonSetup":
         """With the samples that the user gave to `call`, if any."""
         if inputs is not None:
             return self._replace(inputs=inputs, labels=labels)
@@ -100,7 +100,7 @@ class Comparison(Showable):
     """The candidate's, then the reference's."""
     parting: Parting | None = None
     """For a model and its export, the first module where they differ."""
-    source: Source | None = None
+    source: ComparisonSetup | None = None
 
     @property
     def healthy(self) -> bool:
@@ -149,7 +149,12 @@ class Comparison(Showable):
 
     @checked
     def by_node(self, figure: str = "own_sqnr_db") -> dict[Node, float]:
-        """One of the rows' figures, as an overlay takes it. A node gives its worst output's."""
+        """One of the rows' figures, as an overlay takes it. A node gives its worst output's.
+
+        >>> comparison = inspector.compare(float_model, model, model.example_inputs[:2])
+        >>> comparison.by_node("cosine")[model.nodes[0]] > 0.99
+        True
+        """
         if self.rows and not isinstance(getattr(self.rows[0], figure, ""), int | float | None):
             raise InputError(f"{figure!r} is not one of a row's figures, such as 'own_sqnr_db'.")
         rows = reversed(dict.fromkeys((*self.ranked, *self.rows)))
@@ -168,7 +173,7 @@ class Comparison(Showable):
         """
         refs = [item.node if isinstance(item, Row) else item for item in as_refs(nodes)]
         chosen = [self.candidate.node(ref) for ref in refs if ref is not None]
-        return what_if(self._evidence("what_if", inputs, labels), chosen)
+        return what_if(self._harness("what_if", inputs, labels), chosen)
 
     @checked
     def keep_in_float(self, min_sqnr_db: float, inputs: Any = None, labels: Any = None) -> WhatIf:
@@ -178,7 +183,7 @@ class Comparison(Showable):
         >>> comparison.keep_in_float(min_sqnr_db=60).reached
         True
         """
-        return keep_in_float(self._evidence("keep_in_float", inputs, labels), min_sqnr_db)
+        return keep_in_float(self._harness("keep_in_float", inputs, labels), min_sqnr_db)
 
     @checked
     def repair(self, inputs: Any = None, labels: Any = None) -> Repair:
@@ -188,13 +193,13 @@ class Comparison(Showable):
         >>> inspector.compare(float_model, faulty, faulty.example_inputs).repair().gain_db > 6
         True
         """
-        return repair(self._evidence("repair", inputs, labels), self._faults_of)
+        return repair(self._harness("repair", inputs, labels), self._faults_of)
 
-    def _evidence(self, call: str, inputs: Any, labels: Any) -> Evidence:
+    def _harness(self, call: str, inputs: Any, labels: Any) -> RepairHarness:
         if self.source is None:
             raise InputError(f"{call} needs a comparison of two models on samples.")
         source = self.source.with_samples(inputs, labels, call)
-        return Evidence(source.pair, source.inputs, source.labels, self.scores)
+        return RepairHarness(source.pair, source.inputs, source.labels, self.scores)
 
     def _faults_of(self, model: Model, samples: list[Any]) -> list[str]:
         """`samples` are stored values of the reference."""

@@ -41,7 +41,7 @@ class Mismatch:
     size: int
 
 
-class Histograms(NamedTuple):
+class HistogramPair(NamedTuple):
     """The shares of both models' values in equal bins from `low` to `high`.
 
     That is the representable range if the tensor is quantized, and else the reference's range.
@@ -91,7 +91,7 @@ class Row:
     """The cause as a sentence, with its figures."""
     channels: tuple[int, ...] = ()
     """Those that the cause is about, if not all."""
-    histograms: Histograms | None = None
+    histograms: HistogramPair | None = None
     channel_sqnr_db: tuple[float, ...] = ()
     """The own SQNR of each channel."""
     scope: tuple[Scope, ...] = ()

@@ -1,6 +1,6 @@
 """A few samples that stand for all of them, for the work that takes many runs."""
 
-from inspector.analysis.comparing.feeding import FedSample
+from inspector.analysis.comparing.feeding import PairedSample
 from inspector.ir import Array
 
 _VALUES_IN_A_SUBSET = 2_000_000
@@ -19,12 +19,12 @@ class Subset:
         fitting = (size for size in _SIZES if size * values_per_sample <= _VALUES_IN_A_SUBSET)
         self.size = next(fitting, _SIZES[-1] if values_per_sample < _HUGE else _FEWEST)
         self._half = self.size // 2
-        self._worst: list[tuple[float, int, FedSample]] = []
-        self._spread: list[FedSample] = []
+        self._worst: list[tuple[float, int, PairedSample]] = []
+        self._spread: list[PairedSample] = []
         self._stride = 1
         self._count = 0
 
-    def add(self, samples: list[FedSample], noise: Array) -> None:
+    def add(self, samples: list[PairedSample], noise: Array) -> None:
         self._count += len(samples)
         self._worst += [(-float(n), s.position, s) for n, s in zip(noise, samples, strict=True)]
         self._worst = sorted(self._worst, key=lambda item: item[:2])[: self._half]
@@ -33,7 +33,7 @@ class Subset:
             self._stride *= 2
             self._spread = self._spread[::2]
 
-    def parts(self) -> list[tuple[list[FedSample], float]]:
+    def parts(self) -> list[tuple[list[PairedSample], float]]:
         """Each with how many samples one of its own stands for."""
         worst = {position: sample for _, position, sample in self._worst}
         rest = [sample for sample in self._spread if sample.position not in worst]

@@ -1,4 +1,4 @@
-"""The pass over all samples: accumulated errors, ranges, and votes."""
+"""The pass over all samples: accumulated errors, ranges, and top-1 figures."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.analysis.comparing.encoding import encode, stored_alike
-from inspector.analysis.comparing.feeding import FedSample
+from inspector.analysis.comparing.feeding import PairedSample
 from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels
-from inspector.analysis.comparing.matching import Match
+from inspector.analysis.comparing.matching import TensorMatch
 from inspector.analysis.comparing.measures import Error, RangeUse, difference, finite, in_floats
-from inspector.analysis.comparing.outputs import OutputPair, steady_source
+from inspector.analysis.comparing.outputs import OutputPair, logits_of
 from inspector.analysis.comparing.rows import Mismatch
-from inspector.data.labels import Labels, Votes, class_scores
+from inspector.data.labels import Labels, Top1Counts, class_scores
 from inspector.ir import Array, Tensor
 from inspector.runtime.batches import dequantized
 
@@ -32,25 +32,25 @@ class Flip(NamedTuple):
 
 
 @dataclass
-class Tally:
+class TensorTotals:
     """One tensor's totals."""
 
     range: RangeUse
     error: Error = field(default_factory=Error)
     mismatch: Mismatch | None = None
 
-    def merge(self, later: "Tally") -> None:
+    def merge(self, later: "TensorTotals") -> None:
         self.range.merge(later.range)
         self.error.merge(later.error)
         self.mismatch = self.mismatch or later.mismatch
 
 
-Compared = tuple[Tensor, Match]
+Compared = tuple[Tensor, TensorMatch]
 
 
 class BatchTotals(NamedTuple):
-    samples: list[FedSample]
-    tallies: dict[Compared, Tally]
+    samples: list[PairedSample]
+    tallies: dict[Compared, TensorTotals]
     noise: Array
     """At each sample's outputs."""
     scores: tuple[Array, Array] | None
@@ -67,17 +67,17 @@ class Totals:
         self._tolerance = tolerance if models.expects_equality else None
         compared = [(layer.tensor, models.matches[layer.tensor]) for layer in models.layers]
         outputs = [(pair.tensor, pair.match) for pair in models.outputs]
-        self.tallies = {key: Tally(RangeUse(key[0])) for key in (*compared, *outputs)}
+        self.tallies = {key: TensorTotals(RangeUse(key[0])) for key in (*compared, *outputs)}
         first = models.reference.first
         by_value = {first.get(models.origin(key[0])): key for key in compared}
-        sources = (steady_source(models.reference, match.reference) for _, match in outputs)
+        sources = (logits_of(models.reference, match.reference) for _, match in outputs)
         self.judged = [
             by_value.get(first[source], key) if source in first else key
             for key, source in zip(outputs, sources, strict=True)
         ]
-        """For each output, the tensor that shows its error most steadily."""
+        """For each output, its logits if it has any, and else itself."""
         self.samples = 0
-        self.votes = Votes(), Votes()
+        self.top1 = Top1Counts(), Top1Counts()
         self.flips: list[Flip] = []
         self.resized: set[Tensor] = set()
         self.notes: dict[str, None] = {}
@@ -87,10 +87,7 @@ class Totals:
         """Before the softmax or the sigmoid that makes the class scores, if there is one."""
         for pair, key in zip(self._models.outputs, self.judged, strict=True):
             reference = pair.match.reference
-            if (
-                pair is self.scored
-                and steady_source(self._models.reference, reference) != reference
-            ):
+            if pair is self.scored and logits_of(self._models.reference, reference) != reference:
                 return self.tallies[key].error.sqnr_db
         return None
 
@@ -100,7 +97,7 @@ class Totals:
             tensor, match = key
             if (expected := self._models.expected(tensor, run, match)) is None:
                 continue
-            stored, tally = run.candidate[tensor], Tally(RangeUse(tensor))
+            stored, tally = run.candidate[tensor], TensorTotals(RangeUse(tensor))
             error = difference(dequantized(tensor, stored), expected)
             noises[key] = tally.error.add_samples(expected, error)
             tally.range.add(stored, in_floats(expected), earlier.range)
@@ -127,12 +124,14 @@ class Totals:
             expected = batch.scores and class_scores(batch.scores[0][at])
             truth = self.labels.take(fed.sample, expected)
             if batch.scores and expected is not None:
-                self._vote(fed, expected, batch.scores[1][at].reshape(expected.shape), truth)
+                self._count_top1(fed, expected, batch.scores[1][at].reshape(expected.shape), truth)
         self.samples += len(batch.samples)
 
-    def _vote(self, fed: FedSample, expected: Array, found: Array, truth: Array | None) -> None:
-        self.votes[0].add(expected, expected, truth)
-        self.votes[1].add(found, expected, truth)
+    def _count_top1(
+        self, fed: PairedSample, expected: Array, found: Array, truth: Array | None
+    ) -> None:
+        self.top1[0].add(expected, expected, truth)
+        self.top1[1].add(found, expected, truth)
         ours, theirs = expected.argmax(axis=1), found.argmax(axis=1)
         for at in np.flatnonzero(ours != theirs)[: _MOST_FLIPS - len(self.flips)]:
             label = None if truth is None else int(truth[at])

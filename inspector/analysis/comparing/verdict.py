@@ -9,14 +9,14 @@ from inspector.analysis.comparing.encoding import representable_range
 from inspector.analysis.comparing.histograms import histograms
 from inspector.analysis.comparing.matched_layers import MatchedLayer
 from inspector.analysis.comparing.matched_models import MatchedModels
-from inspector.analysis.comparing.matching import Match
+from inspector.analysis.comparing.matching import TensorMatch
 from inspector.analysis.comparing.measures import Error, ratio_db
 from inspector.analysis.comparing.own_error import OwnError, Probe
 from inspector.analysis.comparing.parting import blamable, find_parting, scope_of_layer
 from inspector.analysis.comparing.ranking import Ranking
 from inspector.analysis.comparing.result import Comparison, Unmatched
-from inspector.analysis.comparing.rows import Histograms, Row
-from inspector.analysis.comparing.totals import Tally, Totals
+from inspector.analysis.comparing.rows import HistogramPair, Row
+from inspector.analysis.comparing.totals import TensorTotals, Totals
 from inspector.ir import Tensor
 
 _POOR_DB = 10.0
@@ -40,7 +40,7 @@ def judge(
         # A sample's logits may happen to be small, so the outputs have to be poor as well.
         outputs_db = _lowest_db(totals, [(pair.tensor, pair.match) for pair in models.outputs])
         judged_db = max(judged_db, outputs_db or judged_db)
-    agreement = totals.votes[1].agreement
+    agreement = totals.top1[1].agreement
     poor = judged_db is not None and _is_poor(judged_db, agreement, totals.samples)
     symptoms = Diagnosis(models, own, ranges, tolerance, poor, totals.samples).symptoms()
     costs = Ranking(models, probes, own).costs(symptoms)
@@ -93,15 +93,15 @@ def judge(
         scores=totals.scored.name if totals.scored else None,
         logits_sqnr_db=totals.logits_sqnr_db,
         top1_agreement=agreement,
-        reference_accuracy=totals.votes[0].accuracy,
-        candidate_accuracy=totals.votes[1].accuracy,
+        reference_accuracy=totals.top1[0].accuracy,
+        candidate_accuracy=totals.top1[1].accuracy,
         flipped=tuple(totals.flips),
         notes=tuple(_notes(models, totals)),
         arithmetic=(candidate.arithmetic, reference.arithmetic),
     )
 
 
-def _lowest_db(totals: Totals, keys: Iterable[tuple[Tensor, Match]]) -> float | None:
+def _lowest_db(totals: Totals, keys: Iterable[tuple[Tensor, TensorMatch]]) -> float | None:
     ratios = (totals.tallies[key].error.sqnr_db for key in keys)
     return min((ratio for ratio in ratios if ratio is not None), default=None)
 
@@ -114,7 +114,11 @@ def _is_poor(sqnr_db: float, agreement: float | None, samples: int) -> bool:
 
 
 def _row(
-    layer: MatchedLayer, tensor: Tensor, match: Match, tally: Tally, own: OwnError | None
+    layer: MatchedLayer,
+    tensor: Tensor,
+    match: TensorMatch,
+    tally: TensorTotals,
+    own: OwnError | None,
 ) -> Row:
     total, use = tally.error, tally.range
     alone = total if layer.step is None else own.total if own else Error()
@@ -137,8 +141,8 @@ def _row(
 
 
 def _histograms(
-    models: MatchedModels, layer: MatchedLayer, tally: Tally, probes: list[Probe]
-) -> Histograms | None:
+    models: MatchedModels, layer: MatchedLayer, tally: TensorTotals, probes: list[Probe]
+) -> HistogramPair | None:
     tensor = layer.tensor
     parts = [
         (expected, probe.run.candidate.real(tensor), probe.weight)
@@ -156,8 +160,8 @@ def _output_rows(
     for pair in models.outputs:
         tensor: Tensor | None = pair.tensor
         while tensor in models.matches and tensor not in by_tensor:
-            maker = graph.producer(tensor)
-            tensor = maker and maker.input(0)
+            producer = graph.producer(tensor)
+            tensor = producer and producer.input(0)
         tally = totals.tallies[pair.tensor, pair.match]
         if tensor and (layer := by_tensor.get(tensor)):
             made = rows[layer]
@@ -175,14 +179,14 @@ def _unmatched(models: MatchedModels) -> Iterator[Unmatched]:
     first = {tensor: tensor for tensor in ours.first} if models.on_device else ours.first
     covered = {first.get(match.reference) for match in models.matches.values()}
     for tensor in first:
-        maker = ours.plan.graph.producer(tensor)
-        if first[tensor] not in covered and maker and tensor not in ours.internal:
-            yield Unmatched("reference", tensor, maker)
+        producer = ours.plan.graph.producer(tensor)
+        if first[tensor] not in covered and producer and tensor not in ours.internal:
+            yield Unmatched("reference", tensor, producer)
     for tensor in () if models.on_device else theirs.first:
-        maker = theirs.plan.graph.producer(tensor)
-        inside = not theirs.internal.isdisjoint((tensor, maker and maker.input(0)))
+        producer = theirs.plan.graph.producer(tensor)
+        inside = not theirs.internal.isdisjoint((tensor, producer and producer.input(0)))
         if tensor not in models.matches and not inside:
-            yield Unmatched("candidate", tensor, maker)
+            yield Unmatched("candidate", tensor, producer)
 
 
 def _notes(models: MatchedModels, totals: Totals) -> Iterator[str]:

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from inspector.analysis.diffing.keys import fields_of, frozen
-from inspector.analysis.diffing.labels import Describer
+from inspector.analysis.diffing.labels import DiffSide
 from inspector.display.text import format_value
 from inspector.ir import Node, Tensor
 from inspector.ir.editing import edited
@@ -21,11 +21,12 @@ _OF_THE_FORMAT = {
     *("asymmetric_inputs", "int32_sums", "shifts_powers_of_two", "rounds_each_step"),
     *("zero_copies", "none_means_all", "end_is_length", "axis_first", "by_side"),
     *("directions", "time_major", "joined", "lengths", "keeps_state", "state_outputs"),
+    *("scales_on_tensors", "sorted_ids"),
 }
 """Ops' fields that give a format's layout or rounding, or that the summary's entries cover."""
 
 
-def changed_arguments(a: Describer, old: Node, b: Describer, new: Node) -> Iterator[Changed]:
+def changed_arguments(a: DiffSide, old: Node, b: DiffSide, new: Node) -> Iterator[Changed]:
     if a.reshapes(old) and b.reshapes(new):
         # The results' shapes tell the rest.
         before, after = ({"order of axes": _long_axes(node.input(0))} for node in (old, new))
@@ -54,7 +55,7 @@ def _shown(value: Any) -> str:
     return str(getattr(value, "name", value)) if named else format_value(value)
 
 
-def _in_own_words(a: Describer, old: Node, b: Describer, new: Node) -> Iterator[Changed]:
+def _in_own_words(a: DiffSide, old: Node, b: DiffSide, new: Node) -> Iterator[Changed]:
     stated = a.arguments(old), b.arguments(new)
     before, after = {**a.defaults(old), **stated[0]}, {**b.defaults(new), **stated[1]}
     found = [
@@ -97,20 +98,20 @@ class _Watched(Mapping[str, Any]):
         return len(self._attributes)
 
 
-def _read_by_binding(side: Describer, node: Node) -> set[str]:
+def _read_by_binding(side: DiffSide, node: Node) -> set[str]:
     watched = _Watched(node.attributes)
     side.dialect.bind(edited(node, attributes=watched))
     return watched.read
 
 
-def _field_defaults(side: Describer, node: Node) -> dict[str, Any]:
+def _field_defaults(side: DiffSide, node: Node) -> dict[str, Any]:
     op = side.dialect.try_bind(node)
     own: tuple[Field[Any], ...] = fields(op) if is_dataclass(op) else ()
     defaults = {each.name: each.default for each in own if each.default is not MISSING}
     return defaults | {"activation": Activation.NONE}
 
 
-def _in_common_words(side: Describer, node: Node) -> dict[str, Any]:
+def _in_common_words(side: DiffSide, node: Node) -> dict[str, Any]:
     op = side.dialect.try_bind(node)
     own = {name: value for name, value in fields_of(op).items() if name not in _OF_THE_FORMAT}
     if node in side.fused:

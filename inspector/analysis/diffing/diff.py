@@ -11,12 +11,12 @@ from inspector.analysis.comparing.arrangement import by_layout
 from inspector.analysis.diffing.differences import (
     NOISE,
     Difference,
-    Examiner,
+    NodeComparer,
     result_role,
     same_dims,
 )
-from inspector.analysis.diffing.labels import Describer, Label
-from inspector.analysis.diffing.matching import match_ends, match_nodes
+from inspector.analysis.diffing.labels import DiffSide, Label
+from inspector.analysis.diffing.matching import match_io, match_nodes
 from inspector.analysis.diffing.result import Change, Diff
 from inspector.analysis.diffing.spelling import absorb
 from inspector.analysis.diffing.whole_model import of_models
@@ -32,7 +32,7 @@ def diff_models(a: Model, b: Model) -> Diff:
     if a is b:
         return Diff(a, b, (), (), {node: node for graph in a.graphs for node in graph.nodes})
     numbers: dict[Hashable, int] = {}
-    sides = [Describer(a, b, numbers), Describer(b, a, numbers)]
+    sides = [DiffSide(a, b, numbers), DiffSide(b, a, numbers)]
     labels = {n: side.label(n) for side in sides for g in side.model.graphs for n in g.nodes}
     changes: list[Change] = []
     general: list[Difference] = []
@@ -40,7 +40,7 @@ def diff_models(a: Model, b: Model) -> Diff:
         matching = _GraphMatching(sides, labels)
         for _, found in sorted(matching.diffs.items()):
             changes += found.changes(matching.graphs)
-            general += found.of_ends()
+            general += found.of_io()
     changes += [Change("removed", None, n) for g in matching.free(0) for n in g.nodes]
     changes += [Change("added", n, None) for g in matching.free(1) for n in g.nodes]
     matches = {old: new for found in matching.diffs.values() for old, new in found.matches.items()}
@@ -62,8 +62,8 @@ def _only(changes: Iterable[Change], noise: bool) -> tuple[Change, ...]:
 class _GraphMatching:
     """Graphs are known by what calls them; failing that by their names, and then in order."""
 
-    def __init__(self, sides: list[Describer], labels: Mapping[Node, Label]) -> None:
-        self._sides, self._labels, self._examiner = sides, labels, Examiner(*sides)
+    def __init__(self, sides: list[DiffSide], labels: Mapping[Node, Label]) -> None:
+        self._sides, self._labels, self._comparer = sides, labels, NodeComparer(*sides)
         self.graphs: dict[int, int] = {}
         """The new index for each old one."""
         self.diffs: dict[int, _GraphDiff] = {}
@@ -87,7 +87,7 @@ class _GraphMatching:
             if old in self.graphs or new in self.diffs:
                 continue
             found = _GraphDiff(
-                a.graphs[old], b.graphs[new], self._labels, self._examiner, self._sides
+                a.graphs[old], b.graphs[new], self._labels, self._comparer, self._sides
             )
             self.graphs[old], self.diffs[new] = new, found
             for before, after in found.matches.items():
@@ -103,10 +103,10 @@ class _GraphDiff:
         old: Graph,
         new: Graph,
         labels: Mapping[Node, Label],
-        examiner: Examiner,
-        sides: list[Describer],
+        comparer: NodeComparer,
+        sides: list[DiffSide],
     ) -> None:
-        self._old, self._new, self._labels, self._examiner = old, new, labels, examiner
+        self._old, self._new, self._labels, self._comparer = old, new, labels, comparer
         self._sides = sides
         self.matches = match_nodes(old, new, labels)
         self._older = {after: before for before, after in self.matches.items()}
@@ -117,7 +117,7 @@ class _GraphDiff:
         # For each tensor, what it comes from once added and removed nodes are looked through.
         # Both graphs' tensors are described by the new graph's.
         self._sources: dict[Tensor | None, tuple[Tensor, ...]] = {t: (t,) for t in new.inputs}
-        self._sources |= {before: (after,) for before, after in match_ends(old.inputs, new.inputs)}
+        self._sources |= {before: (after,) for before, after in match_io(old.inputs, new.inputs)}
         for before, after in self.matches.items():
             self._sources.update((tensor, (tensor,)) for tensor in after.outputs)
             self._sources.update(zip(before.outputs, zip(after.outputs), strict=False))
@@ -163,7 +163,7 @@ class _GraphDiff:
         found: list[Difference] = []
         # Between formats, a label leaves out the arguments that depend on the layout.
         if self._labels[before].exact != self._labels[after].exact or self._sides[0].translates:
-            found += self._examiner.of_nodes(before, after)
+            found += self._comparer.of_nodes(before, after)
             # A shape that only follows from a change further up is not a change of its own.
             reshapes = self._sides[0].reshapes(before)
             operands = islice(
@@ -190,7 +190,7 @@ class _GraphDiff:
             if old and new and (old.is_variable or new.is_variable):
                 role = self._sides[1].dialect.operator(after).role_names(len(after.inputs))[slot]
                 if not (old.is_constant or new.is_constant):
-                    yield from self._examiner.of_state(role, old, new)
+                    yield from self._comparer.of_state(role, old, new)
 
     def _calls(self, before: Node, after: Node, graphs: Mapping[int, int]) -> Iterator[Difference]:
         if not (before.subgraphs or after.subgraphs) or self._sides[0].translates:
@@ -239,20 +239,20 @@ class _GraphDiff:
 
     def ends(self) -> list[tuple[Tensor, Tensor]]:
         old, new = self._old, self._new
-        return match_ends(old.inputs, new.inputs) + match_ends(old.outputs, new.outputs)
+        return match_io(old.inputs, new.inputs) + match_io(old.outputs, new.outputs)
 
-    def of_ends(self) -> Iterator[Difference]:
+    def of_io(self) -> Iterator[Difference]:
         place = f"graph {self._new.index} " if self._new.index else ""
         for kind in ("input", "output"):
             old, new = (getattr(graph, f"{kind}s") for graph in (self._old, self._new))
             if len(old) != len(new):
                 yield Difference("argument", f"{place}{kind}s", str(len(old)), str(len(new)))
             was, now = ({t: at for at, t in enumerate(ends)} for ends in (old, new))
-            for before, after in match_ends(old, new):
+            for before, after in match_io(old, new):
                 role = f"{place}{kind} {now[after]}"
                 if was[before] != now[after] and len(old) == len(new):
                     yield Difference("connection", role, f"{kind} {was[before]}", role)
-                yield from self._examiner.of_state(role, before, after)
+                yield from self._comparer.of_state(role, before, after)
                 if before.layout is not after.layout and by_layout(before, after):
                     yield Difference(
                         "argument", f"{role} layout", str(before.layout), str(after.layout)

@@ -8,7 +8,7 @@ import numpy as np
 from inspector.analysis.comparing.arrangement import Arrangement, by_layout
 from inspector.analysis.comparing.measures import Error
 from inspector.analysis.diffing.arguments import changed_arguments
-from inspector.analysis.diffing.labels import Describer
+from inspector.analysis.diffing.labels import DiffSide
 from inspector.display.text import format_value
 from inspector.errors import InspectorError
 from inspector.ir import Array, Node, Tensor
@@ -42,8 +42,8 @@ class Difference(NamedTuple):
         return f"{self.what}: {self.changed_values:,} of {self.after} values differ{size}{norm}"
 
 
-class Examiner:
-    def __init__(self, a: Describer, b: Describer) -> None:
+class NodeComparer:
+    def __init__(self, a: DiffSide, b: DiffSide) -> None:
         self._a, self._b = a, b
         self._measured: dict[tuple[Tensor, Tensor], Difference | None] = {}
 

@@ -26,7 +26,7 @@ class Label(NamedTuple):
     op: int
 
 
-class Describer:
+class DiffSide:
     """One model's side of a diff. `numbers` is shared with the other side."""
 
     def __init__(self, model: Model, other: Model, numbers: dict[Hashable, int]) -> None:

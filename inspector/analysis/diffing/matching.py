@@ -1,7 +1,7 @@
 """Which node of one graph each node of another is.
 
-Nodes that are one of a kind are matched first, and matches spread along the edges from them. This
-is repeated with ever looser keys, so that an edited node is known by its unedited neighbours.
+Nodes that are one of a kind are matched first, and matches propagate along the edges from them.
+This is repeated with ever looser keys, so that an edited node is known by its unedited neighbours.
 """
 
 import re
@@ -22,29 +22,29 @@ Edge = tuple[Node, Hashable]
 
 def match_nodes(a: Graph, b: Graph, labels: Mapping[Node, Label]) -> dict[Node, Node]:
     """The node of `b` for each node of `a` that has one."""
-    search = _Search(a, b, labels)
+    matcher = _NodeMatcher(a, b, labels)
     for level in ("exact", "weights"):
-        search.by_rarity(level)
-        search.spread(level)
-    search.by_name("form")
-    search.by_rarity("form")
-    search.spread("form")
+        matcher.by_unique_key(level)
+        matcher.propagate(level)
+    matcher.by_name("form")
+    matcher.by_unique_key("form")
+    matcher.propagate("form")
     for level in ("exact", "form"):
-        search.by_order(level)
-    search.by_name("op")
-    search.spread("op")
-    search.by_order("op")
-    return {node: search.match[node] for node in a.nodes if node in search.match}
+        matcher.by_order(level)
+    matcher.by_name("op")
+    matcher.propagate("op")
+    matcher.by_order("op")
+    return {node: matcher.match[node] for node in a.nodes if node in matcher.match}
 
 
-def match_ends(a: Iterable[Tensor], b: Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:
+def match_io(a: Iterable[Tensor], b: Iterable[Tensor]) -> list[tuple[Tensor, Tensor]]:
     """Inputs or outputs by name if all of one side's names are kept, otherwise by position."""
     left, right = list(a), list(b)
     named = unique_in_both(left, right, lambda tensor: tensor.name)
     return named if len(named) == min(len(left), len(right)) else [*zip(left, right, strict=False)]
 
 
-class _Search:
+class _NodeMatcher:
     def __init__(self, a: Graph, b: Graph, labels: Mapping[Node, Label]) -> None:
         self.match: dict[Node, Node] = {}
         self._graphs = a, b
@@ -68,7 +68,7 @@ class _Search:
         for left, right in pairs:
             self.match[left], self.match[right] = right, left
 
-    def by_rarity(self, level: str) -> None:
+    def by_unique_key(self, level: str) -> None:
         left, right = self._free()
         self._join(unique_in_both(left, right, self._key(level)))
 
@@ -104,9 +104,9 @@ class _Search:
             if left and right:
                 shared = aligned([*map(key, left)], [*map(key, right)])
                 self._join((left[x], right[y]) for x, y in shared)
-        self.spread(level)
+        self.propagate(level)
 
-    def spread(self, level: str) -> None:
+    def propagate(self, level: str) -> None:
         if not all(self._free()):
             return
         key, (a, b), match = self._key(level), self._graphs, self.match
@@ -125,9 +125,9 @@ class _Search:
                     match[x], match[y] = y, x
                     pending.append((x, y))
 
-        for ends in match_ends(a.inputs, b.inputs):
+        for ends in match_io(a.inputs, b.inputs):
             follow(True, *ends)
-        for ends in match_ends(a.outputs, b.outputs):
+        for ends in match_io(a.outputs, b.outputs):
             follow(False, *ends)
         while pending:
             left, right = pending.popleft()

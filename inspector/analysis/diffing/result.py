@@ -107,13 +107,22 @@ class Diff(Showable):
         return cost_of(self.a).at_least or cost_of(self.b).at_least
 
     def macs_change(self, change: Change) -> int | None:
-        """None if it is not known."""
+        """How many more MACs the change takes. None if it is not known.
+
+        >>> found = inspector.diff(float_model, model)
+        >>> found.macs_change(found.changed[0])
+        0
+        """
         before = cost_of(self.a)[change.old].macs if change.old else 0
         after = cost_of(self.b)[change.new].macs if change.new else 0
         return None if before is None or after is None else after - before
 
     def by_node(self) -> dict[Node, str]:
-        """`added` or `changed` for nodes of `b`, as an overlay takes it."""
+        """`added` or `changed` for nodes of `b`, as an overlay takes it.
+
+        >>> inspector.diff(float_model, model).by_node()[model.nodes[0]]
+        'changed'
+        """
         return {change.new: change.kind for change in self.changes if change.new}
 
     def _on_graph(self) -> tuple[Any, dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from inspector.analysis.comparing.arrangement import by_layout
-from inspector.analysis.diffing.labels import Describer
+from inspector.analysis.diffing.labels import DiffSide
 from inspector.errors import InspectorError
 from inspector.ir import Graph, Node
 from inspector.ops.base.activation import Activation
@@ -11,7 +11,7 @@ from inspector.ops.base.kinds import Kind
 
 
 def absorb(
-    side: Describer, other: Describer, graph: Graph, matched: Mapping[Node, Node]
+    side: DiffSide, other: DiffSide, graph: Graph, matched: Mapping[Node, Node]
 ) -> set[Node]:
     """The unmatched nodes that are no change by themselves. Activations go to `side.fused`."""
     absorbed = set()
@@ -37,12 +37,12 @@ def absorb(
     return absorbed
 
 
-def _has_fused_clamp(side: Describer, node: Node) -> bool:
+def _has_fused_clamp(side: DiffSide, node: Node) -> bool:
     op = side.dialect.try_bind(node)
     return bool(op and op.fused_clamp())
 
 
-def _as_activation(side: Describer, node: Node) -> Activation | None:
+def _as_activation(side: DiffSide, node: Node) -> Activation | None:
     """The fused activation that does what the node does."""
     op, bounds = side.dialect.try_bind(node), node.inputs[1:]
     if op is None or any(t and (t.size != 1 or not t.is_constant) for t in bounds):
@@ -54,7 +54,7 @@ def _as_activation(side: Describer, node: Node) -> Activation | None:
     return next((each for each in Activation if clamp and each.clamp == clamp), None)
 
 
-def _changes_layout(side: Describer, node: Node) -> bool:
+def _changes_layout(side: DiffSide, node: Node) -> bool:
     """A transposition between known layouts. The nodes that read it are judged by theirs."""
     source, op = node.input(0), side.dialect.try_bind(node)
     arrangement = source and by_layout(source, node.outputs[0])

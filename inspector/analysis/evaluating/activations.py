@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.analysis.comparing.layers import Layer, Layers, linear_operands
+from inspector.analysis.comparing.layers import FusedGraph, FusedLayer, linear_operands
 from inspector.ir import Array, Node, Tensor
 from inspector.runtime.batches import Batch, dequantized
 from inspector.runtime.trace import Trace
@@ -13,7 +13,7 @@ Extremes = dict[Tensor, tuple[Array, Array]]
 """The least and the greatest real value: of each channel for a layer's result, else of all."""
 
 
-class Range(NamedTuple):
+class ValueRange(NamedTuple):
     low: float
     high: float
 
@@ -27,7 +27,7 @@ class DeadChannels(NamedTuple):
 
 class Activations:
     def __init__(self, first: Trace) -> None:
-        layers = Layers(first)
+        layers = FusedGraph(first)
         self.tensors = [t for t in layers.first if t in first and _is_number(t)]
         self._layers = {
             layer.outputs[0]: (layer.step.node, axis)
@@ -62,8 +62,10 @@ class Activations:
             least, greatest = self._extremes.get(tensor, (low, high))
             self._extremes[tensor] = np.minimum(least, low), np.maximum(greatest, high)
 
-    def ranges(self) -> dict[Tensor, Range]:
-        return {t: Range(float(a.min()), float(b.max())) for t, (a, b) in self._extremes.items()}
+    def ranges(self) -> dict[Tensor, ValueRange]:
+        return {
+            t: ValueRange(float(a.min()), float(b.max())) for t, (a, b) in self._extremes.items()
+        }
 
     def dead_channels(self, samples: int) -> dict[Node, DeadChannels]:
         """One sample gives a dense layer one value a channel, which says nothing."""
@@ -81,7 +83,7 @@ def _is_number(tensor: Tensor) -> bool:
     return "int" in tensor.type_name or "float" in tensor.type_name
 
 
-def _channel_axis(layer: Layer) -> int | None:
+def _channel_axis(layer: FusedLayer) -> int | None:
     """That of the layer's result, after any bias, scaling and clamp."""
     operands = linear_operands(layer.step)
     if operands is None or layer.weights is None or layer.step is None:

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from inspector.analysis.evaluating.dataset import Dataset, Fed
-from inspector.analysis.evaluating.scoring import Row, Worst
+from inspector.analysis.evaluating.dataset import Dataset, StoredSample
+from inspector.analysis.evaluating.scoring import SampleRow, WorstSamples
 from inspector.analysis.run_setup import naming
 from inspector.data.label_tables import names_of
 from inspector.data.raw_files import raw_values, read_bytes
@@ -18,7 +18,7 @@ SCORE = "anomaly_score"
 Windows = Mapping[str, tuple[int, int]]
 
 
-def windows_of(dataset: Dataset, windows: Windows) -> Iterator[Fed]:
+def windows_of(dataset: Dataset, windows: Windows) -> Iterator[StoredSample]:
     """Each window under its file's position, with its unrounded values as the sample's."""
     tensor = dataset.entry.inputs[0]
     for position, sample in enumerate(dataset.samples):
@@ -33,20 +33,20 @@ def windows_of(dataset: Dataset, windows: Windows) -> Iterator[Fed]:
                 value = raw_values(content[start : start + width], "A window", tensor, False)
                 inputs = dataset.feed(value, noted=not position and not start)
                 real = value if value.dtype.kind == "f" else tensor.real(value)
-                yield Fed(position, sample._replace(value=real, label=int(label)), inputs)
+                yield StoredSample(position, sample._replace(value=real, label=int(label)), inputs)
 
 
 class AnomalyScorer:
     """A file's score is the mean squared error of its windows."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self.rows: list[Row] = []
-        self.worst = Worst()
+        self.rows: list[SampleRow] = []
+        self.worst = WorstSamples()
         self.classes = 0
         self._output = dataset.entry.outputs[0]
         self._errors: list[float] = []
 
-    def add(self, samples: list[Fed], batch: Batch) -> None:
+    def add(self, samples: list[StoredSample], batch: Batch) -> None:
         pairs = zip(samples, batch.real(self._output), strict=True)
         for position, group in groupby(pairs, lambda pair: pair[0].position):
             if self.rows and self.rows[-1].sample == position:
@@ -56,7 +56,7 @@ class AnomalyScorer:
             for fed, output in group:
                 self._errors.append(_squared_error(fed.sample.value, output))
             score = {SCORE: float(np.mean(self._errors))}
-            self.rows.append(Row(position, fed.sample.file, fed.sample.label, metrics=score))
+            self.rows.append(SampleRow(position, fed.sample.file, fed.sample.label, metrics=score))
 
 
 def _squared_error(given: Array, output: Array) -> float:
@@ -67,7 +67,7 @@ def _squared_error(given: Array, output: Array) -> float:
     return float(np.mean((given.ravel() - output.ravel()) ** 2))
 
 
-def area_under_curve(rows: Sequence[Row]) -> float | None:
+def area_under_curve(rows: Sequence[SampleRow]) -> float | None:
     """The chance that an anomaly scores above a normal file. A tie counts half."""
     normal, anomalous = (
         np.sort([row.metrics[SCORE] for row in rows if row.metrics and row.label == label])

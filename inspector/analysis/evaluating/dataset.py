@@ -18,7 +18,7 @@ _FILES_TO_JUDGE_BY = 64
 _CLEAR_MAJORITY = 0.9
 
 
-class Fed(NamedTuple):
+class StoredSample(NamedTuple):
     """One sample as stored values, in the order of the graph's inputs."""
 
     position: int
@@ -28,7 +28,7 @@ class Fed(NamedTuple):
     """For a frame of a stream, the state that it starts from, if the model has any."""
 
 
-def _last_frames(frames: Iterator[Fed]) -> Iterator[Fed]:
+def _last_frames(frames: Iterator[StoredSample]) -> Iterator[StoredSample]:
     """By its last frame, the model has heard all of a recording."""
     pairs = pairwise(chain(frames, [None]))
     lasts = (fed for fed, then in pairs if fed and not (then and then.sample.frame))
@@ -47,17 +47,17 @@ class Dataset:
         scaling = self._raw_scaling() if setup.scaling is None else setup.scaling
         self._setup = replace(setup, scaling=scaling)
 
-    def __iter__(self) -> Iterator[Fed]:
+    def __iter__(self) -> Iterator[StoredSample]:
         by_file = isinstance(self.samples, Frames) and self.samples.are_several
         return _last_frames(self._fed()) if by_file else self._fed()
 
-    def _fed(self) -> Iterator[Fed]:
+    def _fed(self) -> Iterator[StoredSample]:
         position, state = -1, self._setup.state_carrier()
         for position, sample in enumerate(self.samples):
             with naming(position, sample):
                 inputs = self.feed(sample.value, noted=not position)
                 start = state.step(sample, inputs)
-            yield Fed(position, sample._replace(value=None), inputs, start)
+            yield StoredSample(position, sample._replace(value=None), inputs, start)
         if position < 0:
             raise InputError(NO_SAMPLES)
 

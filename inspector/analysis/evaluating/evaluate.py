@@ -7,7 +7,7 @@ from typing import Any
 
 from inspector.analysis.evaluating.activations import Activations, Extremes
 from inspector.analysis.evaluating.anomalies import AnomalyScorer, area_under_curve, windows_of
-from inspector.analysis.evaluating.dataset import Dataset, Fed
+from inspector.analysis.evaluating.dataset import Dataset, StoredSample
 from inspector.analysis.evaluating.result import Evaluation
 from inspector.analysis.evaluating.scoring import Metric, Scorer, scores_output
 from inspector.analysis.run_setup import RunSetup, naming
@@ -58,12 +58,12 @@ def evaluate(
     gathered = Activations(trace) if activations else None
     runner = BatchRunner(trace, None if gathered else trace.entry.outputs)
 
-    def run(batch: list[Fed]) -> tuple[list[Fed], Batch, Extremes]:
+    def run(batch: list[StoredSample]) -> tuple[list[StoredSample], Batch, Extremes]:
         with naming(batch[0].position, batch[0].sample):
             values = runner.run(stacked_inputs(fed.inputs for fed in batch), start=batch[0].start)
         return batch, values, gathered.measure(values) if gathered else {}
 
-    def size(fed: Fed) -> int:
+    def size(fed: StoredSample) -> int:
         usual = runner.batch_size(fed.inputs) if fed.start is None else 1
         has_work = (dataset.samples.total or math.inf) >= _LEAST_BATCHES * _LEAN_GROWTH * usual
         return usual * _LEAN_GROWTH if usual > 1 and has_work and not gathered else usual

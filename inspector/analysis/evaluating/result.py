@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from inspector.analysis.evaluating import tables
-from inspector.analysis.evaluating.activations import DeadChannels, Range
-from inspector.analysis.evaluating.dataset import Fed
-from inspector.analysis.evaluating.scoring import Row
+from inspector.analysis.evaluating.activations import DeadChannels, ValueRange
+from inspector.analysis.evaluating.dataset import StoredSample
+from inspector.analysis.evaluating.scoring import SampleRow
 from inspector.analysis.run_setup import RunSetup
 from inspector.arguments import checked
 from inspector.data.thumbnails import Example, thumbnail
@@ -35,7 +35,7 @@ _ROWS_IN_A_NOTEBOOK = 100
 @dataclass(frozen=True, repr=False)
 class Evaluation(Showable):
     setup: RunSetup
-    rows: tuple[Row, ...]
+    rows: tuple[SampleRow, ...]
     """One for each sample, in the order that they were read."""
     scores: str | None
     """The name of the output that holds class scores."""
@@ -45,8 +45,8 @@ class Evaluation(Showable):
     folder: Path | None
     notes: tuple[str, ...]
     _labels_file: Path | None
-    _worst: tuple[tuple[Row, Fed], ...]
-    _activations: tuple[dict[Tensor, Range], dict[Node, DeadChannels]] | None
+    _worst: tuple[tuple[SampleRow, StoredSample], ...]
+    _activations: tuple[dict[Tensor, ValueRange], dict[Node, DeadChannels]] | None
 
     @property
     def model(self) -> Model:
@@ -100,12 +100,12 @@ class Evaluation(Showable):
         return {name: sum(each[name] for each in measured) / len(measured) for name in names}
 
     @property
-    def worst(self) -> tuple[Row, ...]:
+    def worst(self) -> tuple[SampleRow, ...]:
         """The dozen most confident mistakes or, with a metric, the samples that it rates worst."""
         return tuple(row for row, _ in self._worst)
 
     @property
-    def ranges(self) -> dict[Tensor, Range]:
+    def ranges(self) -> dict[Tensor, ValueRange]:
         """Each tensor's least and greatest real value."""
         return self._gathered()[0]
 
@@ -114,7 +114,7 @@ class Evaluation(Showable):
         """For each node that has weights, the channels of its layer that never changed."""
         return self._gathered()[1]
 
-    def _gathered(self) -> tuple[dict[Tensor, Range], dict[Node, DeadChannels]]:
+    def _gathered(self) -> tuple[dict[Tensor, ValueRange], dict[Node, DeadChannels]]:
         if self._activations is None:
             raise InputError("Ranges and dead channels need evaluate(..., activations=True).")
         return self._activations
@@ -130,14 +130,14 @@ class Evaluation(Showable):
         return {"range over the data": widths, "dead channels (%)": dead}
 
     @checked
-    def trace(self, row: Row | int = 0) -> Trace:
+    def trace(self, row: SampleRow | int = 0) -> Trace:
         """The run of one of the `worst` rows, given as itself or by its place among them.
 
         >>> model.evaluate(model.example_inputs[:2], [9, 9]).trace(0).outputs[0].shape
         (1, 10)
         """
         for at, (kept, fed) in enumerate(self._worst):
-            if row == at or (isinstance(row, Row) and row.sample == kept.sample):
+            if row == at or (isinstance(row, SampleRow) and row.sample == kept.sample):
                 trace = self.setup.run(fed.inputs, fed.start)
                 trace.notes = (f"Input: {self._caption(kept)}", *trace.notes)
                 return trace
@@ -150,12 +150,12 @@ class Evaluation(Showable):
         names = self.model.class_names
         return names[index] if index is not None and index < len(names) else index
 
-    def _file_name(self, row: Row) -> str | None:
+    def _file_name(self, row: SampleRow) -> str | None:
         if row.file is None:
             return None
         return (row.file.relative_to(self.folder) if self.folder else row.file).as_posix()
 
-    def _caption(self, row: Row) -> str:
+    def _caption(self, row: SampleRow) -> str:
         parts = [f"frame {row.frame}"] * (row.frame is not None)
         parts += [f"{name} {value:.4g}" for name, value in (row.metrics or {}).items()]
         if row.correct is False:
@@ -164,7 +164,7 @@ class Evaluation(Showable):
             )
         return f"{self._file_name(row) or f'Sample {row.sample}'}: {', '.join(parts)}"
 
-    def _record(self, row: Row) -> Record:
+    def _record(self, row: SampleRow) -> Record:
         record: Record = {"sample": row.sample, "file": self._file_name(row)}
         record |= ({} if row.frame is None else {"frame": row.frame}) | {"label": row.label}
         if self.scores is not None:
@@ -176,7 +176,7 @@ class Evaluation(Showable):
         metrics = (row.metrics or {}).items()
         return record | {f"metric_{key}" if key in record else key: value for key, value in metrics}
 
-    def _shown(self, row: Row) -> Record:
+    def _shown(self, row: SampleRow) -> Record:
         """With the classes' names in place of their numbers."""
         record = self._record(row)
         for key in ("label", "predicted"):

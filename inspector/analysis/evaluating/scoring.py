@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.analysis.comparing.layers import Layers
+from inspector.analysis.comparing.layers import FusedGraph
 from inspector.analysis.comparing.outputs import own_scores
-from inspector.analysis.evaluating.dataset import Dataset, Fed
+from inspector.analysis.evaluating.dataset import Dataset, StoredSample
 from inspector.analysis.run_setup import naming
 from inspector.data.labels import class_scores
 from inspector.errors import InputError
@@ -23,7 +23,7 @@ Metric = Callable[[Any, Any], Any]
 _WORST_KEPT = 12
 
 
-class Row(NamedTuple):
+class SampleRow(NamedTuple):
     sample: int
     """Its position in the data set."""
     file: Path | None
@@ -43,25 +43,25 @@ class Row(NamedTuple):
         return None if self.label is None else self.predicted == self.label
 
 
-class Worst:
+class WorstSamples:
     """The few samples that did worst, with their inputs, so that they can be run again."""
 
     def __init__(self) -> None:
-        self._heap: list[tuple[float, int, Row, Fed]] = []
+        self._heap: list[tuple[float, int, SampleRow, StoredSample]] = []
         self._offered = 0
 
-    def offer(self, badness: float, row: Row, fed: Fed) -> None:
+    def offer(self, badness: float, row: SampleRow, fed: StoredSample) -> None:
         self._offered += 1
         entry = np.inf if badness != badness else badness, -self._offered, row, fed
         (heapq.heappush if len(self._heap) < _WORST_KEPT else heapq.heappushpop)(self._heap, entry)
 
-    def kept(self) -> tuple[tuple[Row, Fed], ...]:
+    def kept(self) -> tuple[tuple[SampleRow, StoredSample], ...]:
         return tuple(entry[2:] for entry in sorted(self._heap, reverse=True))
 
 
 def scores_output(first: Trace, chosen: str | int | None, labelled: bool) -> Tensor | None:
     """The output that `compare` would take for class scores, or else a lone probability."""
-    outputs, layers = first.entry.outputs, Layers(first)
+    outputs, layers = first.entry.outputs, FusedGraph(first)
     if chosen is not None:
         tensor = first.tensor(chosen) if isinstance(chosen, str) else outputs[chosen]
         if tensor not in list(outputs) or as_scores(first.real(tensor)) is None:
@@ -88,35 +88,35 @@ class Scorer:
     def __init__(
         self, dataset: Dataset, scores: Tensor | None, metric: Metric | None, higher_is_better: bool
     ) -> None:
-        self.rows: list[Row] = []
-        self.worst = Worst()
+        self.rows: list[SampleRow] = []
+        self.worst = WorstSamples()
         self.classes = 0
         self._labels, self._outputs = dataset.labels, dataset.entry.outputs
         self._scores, self._metric = scores, metric
         self._sign = -1 if higher_is_better else 1
 
-    def add(self, samples: list[Fed], batch: Batch) -> None:
+    def add(self, samples: list[StoredSample], batch: Batch) -> None:
         needed = self._outputs if self._metric else [self._scores] if self._scores else []
         real = {tensor: batch.real(tensor) for tensor in needed}
         for at, fed in enumerate(samples):
             with naming(fed.position, fed.sample):
                 self._add_one(fed, {tensor: values[at, ...] for tensor, values in real.items()})
 
-    def _add_one(self, fed: Fed, outputs: dict[Tensor, Array]) -> None:
+    def _add_one(self, fed: StoredSample, outputs: dict[Tensor, Array]) -> None:
         scores = as_scores(outputs[self._scores]) if self._scores else None
         if self._metric is None:
             truth, metrics = self._labels.take(fed.sample, scores), None
         else:
             truth, target = self._target(fed, scores)
             metrics = self._measured(self._metric, outputs, target)
-        blank = Row(fed.position, fed.sample.file, metrics=metrics, frame=fed.sample.frame)
+        blank = SampleRow(fed.position, fed.sample.file, metrics=metrics, frame=fed.sample.frame)
         for row, lead in [(blank, None)] if scores is None else self._judged(blank, scores, truth):
             self.rows.append(row)
             badness = self._sign * next(iter(metrics.values())) if metrics else lead
             if badness is not None:
                 self.worst.offer(badness, row, fed)
 
-    def _target(self, fed: Fed, scores: Array | None) -> tuple[Array | None, Any]:
+    def _target(self, fed: StoredSample, scores: Array | None) -> tuple[Array | None, Any]:
         """The true class, if the label is one; and the label for the metric."""
         target = self._labels.target(fed.sample)
         if scores is None:
@@ -132,8 +132,8 @@ class Scorer:
         return None, target
 
     def _judged(
-        self, blank: Row, scores: Array, truth: Array | None
-    ) -> Iterator[tuple[Row, float | None]]:
+        self, blank: SampleRow, scores: Array, truth: Array | None
+    ) -> Iterator[tuple[SampleRow, float | None]]:
         """Each row and, for a mistake, how far the chosen class leads the true one."""
         self.classes = max(self.classes, scores.shape[1])
         for at, own in enumerate(scores):

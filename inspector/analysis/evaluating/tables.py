@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 
-from inspector.analysis.evaluating.activations import DeadChannels, Range
+from inspector.analysis.evaluating.activations import DeadChannels, ValueRange
 from inspector.display.result import Record, Section
 from inspector.display.text import listed, shorten
 from inspector.ir import Model, Node, Tensor
@@ -37,7 +37,7 @@ def confusion(pairs: Counter[tuple[int, int]], name: Callable[[int], object]) ->
     )
 
 
-def range_records(model: Model, ranges: Mapping[Tensor, Range]) -> list[Record]:
+def range_records(model: Model, ranges: Mapping[Tensor, ValueRange]) -> list[Record]:
     return [
         {"node": node and node.index, **_graph(tensor.graph), "op": node.op if node else "input"}
         | {"low": low, "high": high, "tensor": tensor.label}
@@ -64,7 +64,7 @@ def _graph(index: int) -> Record:
 
 
 def activations(
-    model: Model, ranges: Mapping[Tensor, Range], layers: Mapping[Node, DeadChannels]
+    model: Model, ranges: Mapping[Tensor, ValueRange], layers: Mapping[Node, DeadChannels]
 ) -> list[Section]:
     dead = [
         row | {"dead": len(row["dead"]), "which": listed(row["dead"])}

@@ -103,10 +103,10 @@ def _head(explanation: ExplainedElement, image: bool) -> str:
     name = _tag("small", f"{label}<wbr>[{index.replace(' ', '&nbsp;')}")
     value = _tag("span", as_html(shown(explanation.value)), "value")
     value += "" if real is None else f" stands for {number(real)}"
-    maker = (
+    producer = (
         f"{_tag('b', as_html(node.op))} {_tag('small', f'node {node.index}')}<br>" if node else ""
     )
-    parts = _tag("div", name + _tag("div", value) + maker + as_html(explanation.about))
+    parts = _tag("div", name + _tag("div", value) + producer + as_html(explanation.about))
     if field:
         size = f"{'' if field.exact else 'at most '}{len(field.rows)}×{len(field.columns)}"
         outline = _outline(explanation.trace, field, image)

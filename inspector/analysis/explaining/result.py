@@ -67,7 +67,11 @@ class Explanation(ExplainedElement, Result):
         }
 
     def to_html(self, *, styles: bool = True, image: bool = True) -> str:
-        """The picture. A page that embeds many can include `picture.STYLES` once."""
+        """The picture. A page that embeds many can include `picture.STYLES` once.
+
+        >>> "<style>" in trace.explain(model.nodes[0]).to_html(styles=False)
+        False
+        """
         return picture(self, styles, image)
 
     def _repr_html_(self) -> str:

@@ -19,7 +19,7 @@ _MOST_NODES = 1000
 """Past this, planning a model a dozen times takes longer than anyone waits for a hint."""
 
 
-class Change(StrEnum):
+class Remedy(StrEnum):
     ORDER = "order"
     INTEGER_ENDS = "integer_ends"
     SMALLER_INPUT = "smaller_input"
@@ -29,7 +29,7 @@ class Change(StrEnum):
 class Advice:
     """One change, made on its own. Sizes are in bytes."""
 
-    change: Change
+    change: Remedy
     action: str
     planned: int
     """The head of the arena after the change."""
@@ -108,7 +108,7 @@ class _Adviser:
             if after := _plan(reordered):
                 saved = as_requantized(self.model, reordered)
                 tried.append(
-                    Advice(Change.ORDER, action, *self._figures(after), order, model=saved)
+                    Advice(Remedy.ORDER, action, *self._figures(after), order, model=saved)
                 )
         yield from sorted(tried, key=lambda advice: advice.planned)[:1]
 
@@ -120,7 +120,7 @@ class _Adviser:
                 f"Use {types} in place of float for {listed(repr(end.label) for end in ends)}, "
                 "with the converter's inference_input_type and inference_output_type."
             )
-            yield Advice(Change.INTEGER_ENDS, action, *self._figures(after))
+            yield Advice(Remedy.INTEGER_ENDS, action, *self._figures(after))
 
     def smaller_input(self) -> Iterator[Advice]:
         """The largest of a dozen sizes that fits, for a model that takes one image."""
@@ -138,7 +138,7 @@ class _Adviser:
                     + f", with {counted(len(pools), 'global pool')} resized to match" * bool(pools)
                     + ", and check its accuracy again."
                 )
-                yield Advice(Change.SMALLER_INPUT, action, *self._figures(after), shape=shape)
+                yield Advice(Remedy.SMALLER_INPUT, action, *self._figures(after), shape=shape)
                 return
 
 

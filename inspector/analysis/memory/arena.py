@@ -12,7 +12,7 @@ from inspector.ir.model import once_per_model
 from inspector.targets import micro
 from inspector.targets.micro import arena as micro_arena
 from inspector.targets.micro.arena import aligned
-from inspector.targets.micro.planner import Request, plan_offsets
+from inspector.targets.micro.planner import BufferRequest, plan_offsets
 
 
 class Buffer(NamedTuple):
@@ -97,7 +97,7 @@ def plan_arena(model: Model) -> Arena:
     timeline, sizes = timeline_of(model), sizes_of(model)
     fixed = micro_arena.offline_offsets(model)
     owners: list[tuple[Tensor | None, Node | None]] = []
-    requests: list[Request] = []
+    requests: list[BufferRequest] = []
     (allocated, unsized), state = _allocations(model), 0
     for tensor, stated in allocated.items():
         size = aligned(stated)
@@ -105,14 +105,14 @@ def plan_arena(model: Model) -> Arena:
             state += size
         elif size:
             owners.append((tensor, model.graphs[tensor.graph].producer(tensor)))
-            requests.append(Request(size, *timeline.span(tensor), fixed.get(tensor)))
+            requests.append(BufferRequest(size, *timeline.span(tensor), fixed.get(tensor)))
     tensor_count = len(requests)
     nodes = [node for graph in model.graphs for node in graph.nodes]
     scratch = {node: micro_arena.scratch_buffers(node) for node in nodes}
     for node, asked in scratch.items():
         for size in asked or ():
             owners.append((None, node))
-            requests.append(Request(aligned(size), *timeline.span(node)))
+            requests.append(BufferRequest(aligned(size), *timeline.span(node)))
     inexact = {*unsized, *(t for t, _ in owners if t and sizes.may_be_larger(t))}
     buffers = tuple(
         Buffer(*owner, request.size, request.first, request.last, offset, owner[0] in inexact)

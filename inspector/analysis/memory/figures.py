@@ -37,7 +37,11 @@ class MemoryFigures:
         return self.liveness.at_nodes
 
     def live_at_least(self, node: NodeRef) -> bool:
-        """Whether `live[node]` is only a lower bound."""
+        """Whether `live[node]` is only a lower bound.
+
+        >>> model.memory().live_at_least(0)
+        False
+        """
         return self.model.node(node) in self.liveness.inexact
 
     @property
@@ -64,14 +68,23 @@ class MemoryFigures:
         return peak_formula(counts, 0 in general.inexact)
 
     def live_formula(self, node: Node) -> CountFormula | None:
-        """The same for `live[node]`."""
+        """The same for `live[node]`.
+
+        >>> model.memory().live_formula(model.nodes[0]) is None  # No dim has a name.
+        True
+        """
         if not self.sizes.has_formulas:
             return None
         general = _live_in_formulas(self.model)
         return formula_of(general.at_nodes[node], node in general.inexact)
 
     def size_formula(self, buffer: Buffer) -> CountFormula | None:
-        """The same for a tensor's bytes, before any alignment."""
+        """The same for a tensor's bytes, before any alignment.
+
+        >>> memory = model.memory()
+        >>> memory.size_formula(memory.rows[0]) is None  # No dim has a name.
+        True
+        """
         if not (self.sizes.has_formulas and buffer.tensor):
             return None
         sizes = formula_sizes_of(self.model)

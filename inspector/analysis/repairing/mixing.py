@@ -12,7 +12,7 @@ import numpy as np
 
 from inspector.analysis.comparing.arrangement import Arrangement
 from inspector.analysis.comparing.encoding import encode
-from inspector.analysis.repairing.evidence import Evidence
+from inspector.analysis.repairing.harness import RepairHarness
 from inspector.analysis.repairing.recalibrating import recalibrated
 from inspector.binding import dialect_of
 from inspector.errors import InputError, UnsupportedError
@@ -23,41 +23,42 @@ from inspector.ops.base.op import Op
 from inspector.targets.quantizers.base import FloatNodes
 
 
-def with_followers(evidence: Evidence, nodes: Iterable[Node]) -> frozenset[Node]:
-    """The workers that are in float if these are, because they cannot be told apart or split."""
-    flow, quantizer = evidence.flow, evidence.quantizer
+def with_followers(harness: RepairHarness, nodes: Iterable[Node]) -> frozenset[Node]:
+    """The nodes that are in float if these are, because they cannot be told apart or split."""
+    logical, quantizer = harness.logical, harness.quantizer
     chosen: set[Node] = set()
     for node in nodes:
-        if node.graph != evidence.graph:
+        if node.graph != harness.graph:
             raise InputError(f"{node.label} is not in the graph that was compared.")
-        if node.outputs and node.outputs[0] in flow.value_of:
-            chosen.update(filter(None, [flow.maker(node.outputs[0])]))
-    for node in flow.workers if chosen else ():
-        fed = [value for value in flow.operands(node) if flow.maker(value) in chosen]
-        if fed and (quantizer.follows_float(node) or any(v not in flow.matches for v in fed)):
+        if node.outputs and node.outputs[0] in logical.value_of:
+            chosen.update(filter(None, [logical.producer(node.outputs[0])]))
+    for node in logical.compute_nodes if chosen else ():
+        fed = [value for value in logical.operands(node) if logical.producer(value) in chosen]
+        if fed and (quantizer.follows_float(node) or any(v not in logical.matches for v in fed)):
             chosen.add(node)
-    for node in reversed(flow.workers):
-        for value in flow.operands(node) if node in chosen else ():
-            maker = flow.maker(value)
-            if maker and value not in flow.matches and chosen.issuperset(flow.readers[value]):
-                chosen.add(maker)
-    for value, readers in flow.readers.items():
-        around = {*readers, *filter(None, [flow.maker(value)])}
+    for node in reversed(logical.compute_nodes):
+        for value in logical.operands(node) if node in chosen else ():
+            producer = logical.producer(value)
+            is_inside = value not in logical.matches and chosen.issuperset(logical.readers[value])
+            if producer and is_inside:
+                chosen.add(producer)
+    for value, readers in logical.readers.items():
+        around = {*readers, *filter(None, [logical.producer(value)])}
         rest = around - chosen
-        if rest != around and flow.rounded(value).quantization:
+        if rest != around and logical.rounded(value).quantization:
             chosen.update(() if any(map(quantizer.asks_for_rounding, rest)) else rest)
     return frozenset(chosen)
 
 
-def is_rounded(evidence: Evidence, value: Tensor, chosen: frozenset[Node]) -> bool:
+def is_rounded(harness: RepairHarness, value: Tensor, chosen: frozenset[Node]) -> bool:
     """Whether a reader in float, or the user, gets the value only after it was rounded."""
-    flow = evidence.flow
-    maker = flow.maker(value)
-    if maker not in chosen and (maker or flow.rounded(value) is value):
+    logical = harness.logical
+    producer = logical.producer(value)
+    if producer not in chosen and (producer or logical.rounded(value) is value):
         return True
-    shared = evidence.quantizer.rounds_for_all_readers
-    is_shared = shared and flow.rounded(value).quantization is not None
-    return is_shared and not chosen.issuperset(flow.readers.get(value, ()))
+    shared = harness.quantizer.rounds_for_all_readers
+    is_shared = shared and logical.rounded(value).quantization is not None
+    return is_shared and not chosen.issuperset(logical.readers.get(value, ()))
 
 
 class _Conversion(Op):
@@ -83,14 +84,14 @@ class _Conversion(Op):
         return self.forward
 
 
-class Mixture:
+class MixedPrecision:
     """`model` has the candidate's nodes, but for the chosen ones."""
 
-    def __init__(self, evidence: Evidence, chosen: frozenset[Node]) -> None:
-        self._evidence, self._flow, self._chosen = evidence, evidence.flow, chosen
-        self._base = recalibrated(evidence, chosen)
-        self._graph = self._base.graphs[evidence.graph]
-        self._reference = evidence.reference.graphs[evidence.reference_graph]
+    def __init__(self, harness: RepairHarness, chosen: frozenset[Node]) -> None:
+        self._harness, self._logical, self._chosen = harness, harness.logical, chosen
+        self._base = recalibrated(harness, chosen)
+        self._graph = self._base.graphs[harness.graph]
+        self._reference = harness.reference.graphs[harness.reference_graph]
         self._tensors: list[Tensor] = []
         self._nodes: list[Node] = []
         self._ops: dict[Node, Op] = {}
@@ -104,13 +105,13 @@ class Mixture:
         """By the reference's tensor, the candidate's latest value that matches it."""
         self._originals: list[Node] = []
         self.model = self._built()
-        self.floats = FloatNodes(evidence.graph, chosen, tuple(self._originals))
+        self.floats = FloatNodes(harness.graph, chosen, tuple(self._originals))
 
     def _built(self) -> Model:
-        flow = self._flow
-        inputs = [(name, self._operand(t)) for name, t in flow.graph.inputs.items()]
-        self._note_values(flow.graph.inputs)
-        for node in flow.graph.nodes:
+        logical = self._logical
+        inputs = [(name, self._operand(t)) for name, t in logical.graph.inputs.items()]
+        self._note_values(logical.graph.inputs)
+        for node in logical.graph.nodes:
             if node in self._chosen:
                 self._take_from_reference(node)
             else:
@@ -118,10 +119,10 @@ class Mixture:
                 results = [self._operand(tensor) for tensor in node.outputs]
                 self._append(self._graph.nodes[node.index], operands, results)
             self._note_values(node.outputs)
-        outputs = [(name, self._output(t)) for name, t in flow.graph.outputs.items()]
+        outputs = [(name, self._output(t)) for name, t in logical.graph.outputs.items()]
         graph = self._pruned(Named("input", inputs), Named("output", outputs))
         graphs = tuple(graph if g.index == graph.index else g for g in self._base.graphs)
-        entry = self._evidence.models.first.candidate.entry.name
+        entry = self._harness.models.first.candidate.entry.name
         signature = Signature(entry, graph.index, graph.inputs, graph.outputs)
         signatures = Named("signature", [(entry, signature)] if entry else [])
         model = Model(self._base.format, self._base.origin, graphs, signatures)
@@ -131,13 +132,13 @@ class Mixture:
 
     def _in_base(self, node: Node) -> list[Tensor | None]:
         """The node's operands. A constant that recalibration added is not the candidate's."""
-        known = self._flow.graph.tensors
+        known = self._logical.graph.tensors
         operands = self._graph.nodes[node.index].inputs
         return [known[t.index] if t and t.index < len(known) else t for t in operands]
 
     def _note_values(self, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors:
-            if match := self._flow.matches.get(tensor):
+            if match := self._logical.matches.get(tensor):
                 self._values[match.reference] = tensor
                 self._entries.pop(match.reference, None)
 
@@ -155,7 +156,7 @@ class Mixture:
             self._ops[self._nodes[-1]] = op
 
     def _convert(self, source: Tensor, target: Tensor, order: tuple[int, ...] | None) -> Tensor:
-        name = self._evidence.quantizer.conversions[target.quantization is None]
+        name = self._harness.quantizer.conversions[target.quantization is None]
         node = Node(0, 0, name, target.name, (), (), {})
         self._append(node, [source], [target], _Conversion(source, target, order))
         return target
@@ -173,7 +174,7 @@ class Mixture:
 
     def _take_from_reference(self, node: Node) -> None:
         for tensor in node.outputs:
-            if match := self._flow.matches.get(tensor):
+            if match := self._logical.matches.get(tensor):
                 exact, like = self._computed(match.reference), self._graph.tensors[tensor.index]
                 self._own[tensor] = self._converted(exact, like, match.arrangement.order)
 
@@ -195,31 +196,31 @@ class Mixture:
                 raise UnsupportedError(f"{node.label} calls other graphs, so it cannot be moved.")
             operands = [tensor and self._entry(tensor) for tensor in node.inputs]
             self._exact.update((tensor, self._new(tensor)) for tensor in node.outputs)
-            op = dialect_of(self._evidence.reference).try_bind(node)
+            op = dialect_of(self._harness.reference).try_bind(node)
             self._append(node, operands, [self._exact[t] for t in node.outputs], op)
             self._originals.append(node)
         return self._entry(wanted)
 
     def _entry(self, tensor: Tensor) -> Tensor:
         value = self._values.get(tensor)
-        rounded = value is not None and is_rounded(self._evidence, value, self._chosen)
+        rounded = value is not None and is_rounded(self._harness, value, self._chosen)
         if tensor in self._exact and not rounded:
             return self._exact[tensor]
         if tensor not in self._entries:
             if value is None:
                 self._entries[tensor] = self._new(tensor)
             else:
-                source = self._operand(self._flow.rounded(value) if rounded else value)
-                order = _inverse(self._flow.matches[value].arrangement)
+                source = self._operand(self._logical.rounded(value) if rounded else value)
+                order = _inverse(self._logical.matches[value].arrangement)
                 self._entries[tensor] = self._converted(source, tensor, order)
         return self._entries[tensor]
 
     def _output(self, tensor: Tensor) -> Tensor:
-        value = self._flow.value_of.get(tensor)
-        match = value and self._flow.matches.get(value)
-        if value is None or match is None or self._flow.maker(value) not in self._chosen:
+        value = self._logical.value_of.get(tensor)
+        match = value and self._logical.matches.get(value)
+        if value is None or match is None or self._logical.producer(value) not in self._chosen:
             return self._operand(tensor)
-        if is_rounded(self._evidence, value, self._chosen):
+        if is_rounded(self._harness, value, self._chosen):
             return self._operand(tensor)
         like = edited(match.reference, shape=tensor.shape, shape_signature=tensor.shape_signature)
         return self._converted(self._computed(match.reference), like, match.arrangement.order)

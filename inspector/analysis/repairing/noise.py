@@ -10,9 +10,9 @@ import numpy as np
 from inspector.analysis.comparing.encoding import encode
 from inspector.analysis.comparing.matched_models import keeping
 from inspector.analysis.comparing.measures import Error
-from inspector.analysis.comparing.outputs import steady_source
-from inspector.analysis.repairing.evidence import Evidence
-from inspector.analysis.repairing.originals import sources_of
+from inspector.analysis.comparing.outputs import logits_of
+from inspector.analysis.repairing.harness import RepairHarness
+from inspector.analysis.repairing.originals import float_operands_of
 from inspector.errors import RunError
 from inspector.ir import Array, Node, Tensor
 from inspector.runtime.batches import Edits, dequantized, map_in_threads, stacked_inputs
@@ -23,7 +23,7 @@ _FEWEST_SAMPLES = 2
 _OVERWHELMING = 1e9
 
 
-class Noise(NamedTuple):
+class RoundingNoise(NamedTuple):
     power: float
     """At the outputs, as a share of their signal."""
     cure: frozenset[Node]
@@ -37,15 +37,15 @@ class _Rounding(NamedTuple):
     watched: list[Tensor]
 
 
-def noises_of(evidence: Evidence) -> list[Noise]:
-    models = evidence.models
-    roundings = list(_roundings(evidence))
-    count = max(_RUNS_PER_SAMPLE * evidence.count // max(len(roundings), 1), _FEWEST_SAMPLES)
-    batches = models.batches(evidence.probes[:count])
+def noises_of(harness: RepairHarness) -> list[RoundingNoise]:
+    models = harness.models
+    roundings = list(_roundings(harness))
+    count = max(_RUNS_PER_SAMPLE * harness.count // max(len(roundings), 1), _FEWEST_SAMPLES)
+    batches = models.batches(harness.probes[:count])
     inputs = [stacked_inputs(sample.reference for sample in batch) for batch in batches]
     exact = [models.runners[0].run(each) for each in inputs]
 
-    def noise(rounding: _Rounding) -> Noise:
+    def noise(rounding: _Rounding) -> RoundingNoise:
         runner = keeping(models.runners[0], rounding.watched)
         runner.settings = replace(runner.settings, replaced=rounding.constants)
         errors = [Error() for _ in rounding.watched]
@@ -56,35 +56,35 @@ def noises_of(evidence: Evidence) -> list[Noise]:
                     if after.shape(tensor) == before.shape(tensor):
                         error.add(before.real(tensor), after.real(tensor))
         except RunError:
-            return Noise(_OVERWHELMING, rounding.cure)
+            return RoundingNoise(_OVERWHELMING, rounding.cure)
         ratios = np.divide([each.noise for each in errors], [each.signal for each in errors])
         shares = np.nan_to_num(ratios, nan=0.0, posinf=_OVERWHELMING)
-        return Noise(float(shares.sum()), rounding.cure)
+        return RoundingNoise(float(shares.sum()), rounding.cure)
 
     return list(map_in_threads(noise, roundings, models.gains_from_threads(exact[0].size)))
 
 
-def _roundings(evidence: Evidence) -> Iterator[_Rounding]:
-    flow, models = evidence.flow, evidence.models
+def _roundings(harness: RepairHarness) -> Iterator[_Rounding]:
+    logical, models = harness.logical, harness.models
     outputs = [each.match.reference for each in models.outputs]
     # A few samples say little after a softmax, so only its own rounding is judged there.
-    steady = [steady_source(models.reference, tensor) for tensor in outputs]
-    for value, match in flow.matches.items():
-        stored, maker = flow.rounded(value), flow.maker(value)
+    at_logits = [logits_of(models.reference, tensor) for tensor in outputs]
+    for value, match in logical.matches.items():
+        stored, producer = logical.rounded(value), logical.producer(value)
         own = stored.quantization
         # No choice of nodes takes away the rounding of an input that the user passes as integers.
-        if (maker or stored is not value) and (own.per_tensor if own else stored.bits == 16):
-            cure = frozenset(filter(None, (maker, *flow.readers.get(value, ()))))
+        if (producer or stored is not value) and (own.per_tensor if own else stored.bits == 16):
+            cure = frozenset(filter(None, (producer, *logical.readers.get(value, ()))))
             edits = {match.reference: partial(_rounded, match.reference, stored)}
-            yield _Rounding(cure, edits, {}, outputs if match.reference in outputs else steady)
-    for layer, source in sources_of(evidence).items():
+            yield _Rounding(cure, edits, {}, outputs if match.reference in outputs else at_logits)
+    for layer, source in float_operands_of(harness).items():
         real = {source.weights: layer.real_weights.transpose(np.argsort(source.order))}
         if source.bias:
             real[source.bias] = layer.real_bias.reshape(source.bias.shape)
         constants = {
             tensor: encode(tensor, values[None])[0, ...] for tensor, values in real.items()
         }
-        yield _Rounding(frozenset([layer.node]), {}, constants, steady)
+        yield _Rounding(frozenset([layer.node]), {}, constants, at_logits)
 
 
 def _rounded(tensor: Tensor, like: Tensor, stacked: Array) -> Array:

@@ -7,14 +7,14 @@ from enum import Enum, auto
 
 import numpy as np
 
-from inspector.analysis.repairing.evidence import Evidence
+from inspector.analysis.repairing.harness import RepairHarness
 from inspector.analysis.repairing.originals import clamp_of
 from inspector.analysis.repairing.requantizing import Original, stored_weights
-from inspector.analysis.repairing.ties import Range, Tie, range_of
+from inspector.analysis.repairing.ties import Interval, Tie, range_of
 from inspector.binding import dialect_of
 from inspector.ir import Array, Quantization
 from inspector.ir.quantization import integer_range
-from inspector.targets.quantizers.layers import Layer
+from inspector.targets.quantizers.layers import QuantizedLayer
 
 # How many times too narrow or too wide a range is, for a change to be worth a try, or clearly due.
 _NARROW, _CLEARLY_NARROW = 1.03, 1.6
@@ -39,7 +39,7 @@ class Need(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    target: Tie | Layer
+    target: Tie | QuantizedLayer
     quantization: Quantization
     need: Need
     severity_db: float
@@ -47,11 +47,11 @@ class Proposal:
     reason: str
 
 
-def is_calibration_set(evidence: Evidence, ties: list[Tie]) -> bool:
+def is_calibration_set(harness: RepairHarness, ties: list[Tie]) -> bool:
     """Whether most of the model's ranges are exactly those of the samples."""
     fits = []
     for tie in ties:
-        extremes, own = evidence.extremes(tie.tensors), tie.tensors[0].quantization
+        extremes, own = harness.extremes(tie.tensors), tie.tensors[0].quantization
         if extremes is None or own is None:
             continue
         lows, highs = extremes
@@ -62,15 +62,15 @@ def is_calibration_set(evidence: Evidence, ties: list[Tie]) -> bool:
     return sum(fits) >= max(len(fits) / 2, 2)
 
 
-def range_proposal(evidence: Evidence, tie: Tie, exact: bool) -> Proposal | None:
+def range_proposal(harness: RepairHarness, tie: Tie, exact: bool) -> Proposal | None:
     """An `exact` range leaves no room for other samples, as the quantizer's own would not."""
-    if (extremes := evidence.extremes(tie.tensors)) is None:
+    if (extremes := harness.extremes(tie.tensors)) is None:
         return None
     lows, highs = extremes
     low, high = float(lows.min()), float(highs.max())
     if high - low < np.finfo(np.float32).tiny * 2**16:
         return None  # Samples that leave a tensor at zero say nothing about its range.
-    wanted = tie.quantization_for(*_with_headroom(evidence, tie, lows, highs, 0 if exact else 1))
+    wanted = tie.quantization_for(*_with_headroom(harness, tie, lows, highs, 0 if exact else 1))
     covered, widths = [], []
     for tensor in tie.tensors:
         assert tensor.quantization is not None
@@ -92,60 +92,60 @@ def range_proposal(evidence: Evidence, tie: Tie, exact: bool) -> Proposal | None
     return None
 
 
-def nearby_ranges(evidence: Evidence, proposal: Proposal) -> list[Proposal]:
+def nearby_ranges(harness: RepairHarness, proposal: Proposal) -> list[Proposal]:
     """Others that suit the samples as well.
 
     A value that is common, such as a background's, rounds the same way in every sample. So two
     ranges a few percent apart can differ by several dB at the outputs.
     """
     tie = proposal.target
-    if not isinstance(tie, Tie) or (extremes := evidence.extremes(tie.tensors)) is None:
+    if not isinstance(tie, Tie) or (extremes := harness.extremes(tie.tensors)) is None:
         return []
-    ranges = (_with_headroom(evidence, tie, *extremes, stretch) for stretch in _STRETCHES)
-    distinct = dict.fromkeys(ranges).keys() - {_with_headroom(evidence, tie, *extremes)}
+    ranges = (_with_headroom(harness, tie, *extremes, stretch) for stretch in _STRETCHES)
+    distinct = dict.fromkeys(ranges).keys() - {_with_headroom(harness, tie, *extremes)}
     return [replace(proposal, quantization=tie.quantization_for(*r)) for r in sorted(distinct)]
 
 
 def _with_headroom(
-    evidence: Evidence, tie: Tie, lows: Array, highs: Array, stretch: float = 1.0
-) -> Range:
+    harness: RepairHarness, tie: Tie, lows: Array, highs: Array, stretch: float = 1.0
+) -> Interval:
     """Leaves room for samples yet to come: more if these are few, or their extremes vary."""
 
-    def end(reaches: Array) -> float:
-        most = float(reaches.max())
-        spread = min(most - float(np.quantile(reaches, 0.9)), _MOST_HEADROOM * most)
-        return max(most, stretch * (most + max(spread, most / len(reaches))))
+    def end(peaks: Array) -> float:
+        most = float(peaks.max())
+        spread = min(most - float(np.quantile(peaks, 0.9)), _MOST_HEADROOM * most)
+        return max(most, stretch * (most + max(spread, most / len(peaks))))
 
     low, high = -end(-lows), end(highs)
-    graph = evidence.reference.graphs[evidence.reference_graph]
-    for match in filter(None, map(evidence.flow.match, tie.tensors)):
+    graph = harness.reference.graphs[harness.reference_graph]
+    for match in filter(None, map(harness.logical.match, tie.tensors)):
         node = graph.producer(match.reference)
-        if node is None or (op := dialect_of(evidence.reference).try_bind(node)) is None:
+        if node is None or (op := dialect_of(harness.reference).try_bind(node)) is None:
             continue
         transform = op.probability_transform()
         if transform and transform.axis is not None and lows.min() >= 0 and highs.max() <= 1:
             return _PROBABILITIES
         # A quantizer may have dropped the clamp, and left its work to the ends of the range.
-        clamp = (0, 1) if transform else op.fused_clamp() or clamp_of(evidence, node)
+        clamp = (0, 1) if transform else op.fused_clamp() or clamp_of(harness, node)
         if clamp:
             low = max(low, clamp[0]) if lows.min() >= clamp[0] else low
             high = min(high, clamp[1]) if highs.max() <= clamp[1] else high
     return low, high
 
 
-def is_related(layer: Layer, original: Original) -> bool:
+def is_related(layer: QuantizedLayer, original: Original) -> bool:
     """Whether the weights are a rounding of the reference's, so that its bias suits them."""
     noise = np.square(layer.real_weights - original.weights).sum()
     return bool(noise * 10 ** (_RELATED_DB / 10) <= np.square(original.weights).sum())
 
 
 def weight_proposals(
-    evidence: Evidence, layer: Layer, original: Original, new_input_range: bool
+    harness: RepairHarness, layer: QuantizedLayer, original: Original, new_input_range: bool
 ) -> Iterator[Proposal]:
     """A new range for the layer's input brings a new bias with it, so that needs no proposal."""
     own, real = layer.weights.quantization, original.weights
     assert own is not None
-    quantizer = evidence.quantizer
+    quantizer = harness.quantizer
     most = quantizer.largest_weight(layer)
 
     def rounded(quantization: Quantization) -> Array:
@@ -170,7 +170,7 @@ def weight_proposals(
             yield Proposal(layer, by_channel, Need.UPGRADE, gain, reason)
 
 
-def _fitted(layer: Layer, real: Array, axis: int | None, most: int) -> Quantization:
+def _fitted(layer: QuantizedLayer, real: Array, axis: int | None, most: int) -> Quantization:
     own = layer.weights.quantization
     assert own is not None
     others = tuple(at for at in range(real.ndim) if at != axis)
@@ -189,7 +189,7 @@ def _fitted(layer: Layer, real: Array, axis: int | None, most: int) -> Quantizat
     return Quantization.of(scales, points.astype(np.int64), axis)
 
 
-def _finer_db(layer: Layer, real: Array, before: Array, after: Array) -> float:
+def _finer_db(layer: QuantizedLayer, real: Array, before: Array, after: Array) -> float:
     """The larger of the gains over all weights, and with each channel counted by its own size."""
     others = tuple(at for at in range(real.ndim) if at != layer.axis)
     old, new, size = (
@@ -203,7 +203,7 @@ def _finer_db(layer: Layer, real: Array, before: Array, after: Array) -> float:
     return 10 * math.log10(max(ratios))
 
 
-def _bias_is_off(layer: Layer, original: Original) -> bool:
+def _bias_is_off(layer: QuantizedLayer, original: Original) -> bool:
     if layer.bias is None or original.bias is None:
         return False
     wanted = original.bias.ravel()

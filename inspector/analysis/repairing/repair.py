@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.analysis.comparing.feeding import FedSample
-from inspector.analysis.repairing.evidence import Evidence, Measurement
-from inspector.analysis.repairing.originals import sources_of
+from inspector.analysis.comparing.feeding import PairedSample
+from inspector.analysis.repairing.harness import Measurement, RepairHarness, Trials
+from inspector.analysis.repairing.originals import float_operands_of
 from inspector.analysis.repairing.proposals import (
     Need,
     Proposal,
@@ -30,7 +30,7 @@ from inspector.display.result import Record, Result, Section
 from inspector.display.text import counted
 from inspector.errors import RunError
 from inspector.ir import Array, Model, Node, Quantization, Tensor
-from inspector.targets.quantizers.layers import Layer
+from inspector.targets.quantizers.layers import QuantizedLayer
 
 _TRIAL_SAMPLES = 64
 _MOST_TUNED = 2
@@ -47,7 +47,7 @@ Diagnose = Callable[[Model, list[Any]], Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Change:
+class RepairChange:
     """Its node and tensors are the candidate's. The repaired model has them at the same indices."""
 
     node: Node | None
@@ -74,7 +74,7 @@ class Change:
 class Repair(Result):
     model: Model
     """The candidate itself, if there are no changes."""
-    changes: tuple[Change, ...]
+    changes: tuple[RepairChange, ...]
     before: Quality
     after: Quality
     uncured: tuple[str, ...]
@@ -110,48 +110,49 @@ class Repair(Result):
         return json_safe(quality_fields(self.before, self.after) | changes | lists)
 
 
-def repair(evidence: Evidence, diagnose: Diagnose) -> Repair:
-    search = _Search(evidence)
-    before = evidence.measure(evidence.candidate, logits=True)
+def repair(harness: RepairHarness, diagnose: Diagnose) -> Repair:
+    search = _ProposalSearch(harness)
+    before = harness.measure(harness.candidate, logits=True)
     kept, after = search.best(before)
-    model = search.model(kept) if kept else evidence.candidate
+    model = search.model(kept) if kept else harness.candidate
     # Of two proposals for one layer, the later is the one that took effect.
-    changes = [_change(evidence, each) for each in {p.target: p for p in kept}.values()]
+    changes = [_change(harness, each) for each in {p.target: p for p in kept}.values()]
     changes.sort(key=lambda change: change.node.index if change.node else -1)
-    uncured = diagnose(model, [_as_sample(evidence, fed) for fed in evidence.probes])
-    notes = _interface_notes(evidence, model)
+    uncured = diagnose(model, [_as_sample(harness, fed) for fed in harness.probes])
+    notes = _interface_notes(harness, model)
     if _answers_lost(after, before):
         notes += ("Agreement or accuracy is a little lower with every range that was tried.",)
     return Repair(model, tuple(changes), before.quality, after.quality, tuple(uncured), notes)
 
 
-def _as_sample(evidence: Evidence, fed: FedSample) -> dict[int, Array]:
+def _as_sample(harness: RepairHarness, fed: PairedSample) -> dict[int, Array]:
     stored = dict(
-        zip(evidence.reference.graphs[evidence.reference_graph].inputs, fed.reference, strict=True)
+        zip(harness.reference.graphs[harness.reference_graph].inputs, fed.reference, strict=True)
     )
-    return {at: stored[tensor] for at, tensor in enumerate(evidence.trace.entry.inputs)}
+    return {at: stored[tensor] for at, tensor in enumerate(harness.trace.entry.inputs)}
 
 
-class _Search:
-    def __init__(self, evidence: Evidence) -> None:
-        self._evidence = evidence
-        self._samples = evidence.subset(_TRIAL_SAMPLES)
-        self._originals = {layer: each.original for layer, each in sources_of(evidence).items()}
+class _ProposalSearch:
+    def __init__(self, harness: RepairHarness) -> None:
+        self._harness = harness
+        self._trials = Trials(harness, self.model, _TRIAL_SAMPLES, logits=True)
+        self._originals = {
+            layer: each.original for layer, each in float_operands_of(harness).items()
+        }
         self._related = {layer for layer, own in self._originals.items() if is_related(layer, own)}
-        self._models: dict[frozenset[Proposal], Model] = {frozenset(): evidence.candidate}
-        self._measured: dict[tuple[frozenset[Proposal], bool], Measurement | None] = {}
-        ties = [tie for tie in ties_of(evidence.candidate, evidence.graph) if not tie.fixed]
-        self._exact = is_calibration_set(evidence, ties)
-        proposed = (range_proposal(evidence, tie, self._exact) for tie in ties)
+        self._models: dict[frozenset[Proposal], Model] = {frozenset(): harness.candidate}
+        ties = [tie for tie in ties_of(harness.candidate, harness.graph) if not tie.fixed]
+        self._exact = is_calibration_set(harness, ties)
+        proposed = (range_proposal(harness, tie, self._exact) for tie in ties)
         self._proposals = list(filter(None, proposed))
         due = {proposal.target for proposal in self._with_need(Need.CLEAR)}
         redone = {t for tie in ties if tie in due for t in tie.tensors}
         for layer, original in self._originals.items():
-            self._proposals += weight_proposals(evidence, layer, original, layer.source in redone)
+            self._proposals += weight_proposals(harness, layer, original, layer.source in redone)
 
     def best(self, before: Measurement) -> tuple[list[Proposal], Measurement]:
         """Changes that lose an answer are the last resort, after other ranges like theirs."""
-        by_chance = max(_ON_THE_BORDER, 2.5 / self._evidence.count)
+        by_chance = max(_ON_THE_BORDER, 2.5 / self._harness.count)
         for proposals in self._promising():
             after = self.measure(proposals, whole=True)
             if not (after and _is_nearer(after, before)):
@@ -171,7 +172,7 @@ class _Search:
 
     def _variants(self, proposals: list[Proposal]) -> Iterator[list[Proposal]]:
         for worst in _worst_ranges(proposals)[:1]:
-            for other in nearby_ranges(self._evidence, worst):
+            for other in nearby_ranges(self._harness, worst):
                 yield [other if each is worst else each for each in proposals]
 
     def _promising(self) -> list[list[Proposal]]:
@@ -195,7 +196,7 @@ class _Search:
     def _tuned(self, proposals: list[Proposal]) -> list[Proposal]:
         for worst in _worst_ranges(proposals)[:_MOST_TUNED]:
             at = proposals.index(worst)
-            for other in nearby_ranges(self._evidence, worst):
+            for other in nearby_ranges(self._harness, worst):
                 tried = [*proposals[:at], other, *proposals[at + 1 :]]
                 proposals = tried if self._gain(proposals, tried) > _FINER_DB else proposals
         return proposals
@@ -210,27 +211,24 @@ class _Search:
         if before is None or after is None:
             return float("inf") if after else 0.0
         # Only a change after the logits is judged by the probabilities, which are jumpy.
-        return (after.steady - before.steady) or after.score - before.score
+        return (after.at_logits - before.at_logits) or after.score - before.score
 
     def measure(self, proposals: list[Proposal], whole: bool = False) -> Measurement | None:
         """None if a kernel refuses the scales."""
-        key = frozenset(proposals), whole or len(self._samples) == self._evidence.count
-        if key not in self._measured:
-            samples = None if whole else self._samples
-            try:
-                found = self._evidence.measure(self.model(proposals), samples, logits=True)
-            except RunError:
-                found = None
-            self._measured[key] = found
-        return self._measured[key]
+        try:
+            return self._trials.measure(proposals, whole)
+        except RunError:
+            return None
 
     def model(self, proposals: list[Proposal]) -> Model:
         key = frozenset(proposals)
         if key not in self._models:
             ranges = {p.target: p.quantization for p in proposals if isinstance(p.target, Tie)}
-            weights = {p.target: p.quantization for p in proposals if isinstance(p.target, Layer)}
+            weights = {
+                p.target: p.quantization for p in proposals if isinstance(p.target, QuantizedLayer)
+            }
             originals = {layer: self._originals[layer] for layer in {*self._related, *weights}}
-            candidate, graph = self._evidence.candidate, self._evidence.graph
+            candidate, graph = self._harness.candidate, self._harness.graph
             # Only the latest is kept, since each holds its own prepared weights.
             self._models = {key: requantized(candidate, graph, ranges, weights, originals)}
         return self._models[key]
@@ -256,17 +254,17 @@ def _answers_lost(after: Measurement, before: Measurement) -> float:
     return max(0, *((then or 0) - (now or 0) for now, then in shares))
 
 
-def _change(evidence: Evidence, proposal: Proposal) -> Change:
+def _change(harness: RepairHarness, proposal: Proposal) -> RepairChange:
     target, new = proposal.target, proposal.quantization
-    if isinstance(target, Layer):
+    if isinstance(target, QuantizedLayer):
         tensors = (target.weights, target.bias) if target.bias else (target.weights,)
         old = _steps(target.weights.quantization)
-        return Change(target.node, "weights", tensors, old, _steps(new), proposal.reason)
+        return RepairChange(target.node, "weights", tensors, old, _steps(new), proposal.reason)
     first = target.tensors[0]
     spans = ("{:.3g} to {:.3g}".format(*range_of(first, own)) for own in (None, new))
     before, after = spans
-    node = evidence.flow.maker(first) if first in evidence.flow.value_of else None
-    return Change(node, "range", target.tensors, before, after, proposal.reason)
+    node = harness.logical.producer(first) if first in harness.logical.value_of else None
+    return RepairChange(node, "range", target.tensors, before, after, proposal.reason)
 
 
 def _steps(quantization: Quantization | None) -> str:
@@ -275,8 +273,8 @@ def _steps(quantization: Quantization | None) -> str:
     return f"scale {largest}" if quantization.per_tensor else f"scales up to {largest}"
 
 
-def _interface_notes(evidence: Evidence, model: Model) -> tuple[str, ...]:
-    old, new = evidence.flow.graph, model.graphs[evidence.graph]
+def _interface_notes(harness: RepairHarness, model: Model) -> tuple[str, ...]:
+    old, new = harness.logical.graph, model.graphs[harness.graph]
     return tuple(
         f"The {kind} {now.label!r} now has {now.quantization}. "
         "Code that does not read these from the model must be changed."

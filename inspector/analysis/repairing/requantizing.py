@@ -12,7 +12,7 @@ from inspector.ir import Array, Model, Quantization, Tensor
 from inspector.ir.quantization import integer_range
 from inspector.targets.quantizers import quantizer_of
 from inspector.targets.quantizers.base import Quantizer
-from inspector.targets.quantizers.layers import Layer, layers_of
+from inspector.targets.quantizers.layers import QuantizedLayer, layers_of
 
 _LARGEST_BIAS = 2.0**30
 """Half of int32, which leaves the other half to the sum that it is added to."""
@@ -29,8 +29,8 @@ def requantized(
     model: Model,
     graph: int,
     ranges: Mapping[Tie, Quantization],
-    weights: Mapping[Layer, Quantization],
-    originals: Mapping[Layer, Original],
+    weights: Mapping[QuantizedLayer, Quantization],
+    originals: Mapping[QuantizedLayer, Original],
 ) -> Model:
     """The model with other scales for some activations and some layers' weights.
 
@@ -40,7 +40,7 @@ def requantized(
     edit = GraphEdit(model, graph)
     for tie, quantization in ranges.items():
         _set_range(edit, tie, quantization)
-    sharing: dict[Tensor, list[Layer]] = {}
+    sharing: dict[Tensor, list[QuantizedLayer]] = {}
     for layer in layers_of(model, graph):
         sharing.setdefault(layer.weights, []).append(layer)
     for layers in sharing.values():
@@ -74,9 +74,9 @@ def _set_range(edit: GraphEdit, tie: Tie, quantization: Quantization) -> None:
 
 def _redo_layers(
     edit: GraphEdit,
-    layers: list[Layer],
+    layers: list[QuantizedLayer],
     wanted: Quantization | None,
-    originals: Mapping[Layer, Original],
+    originals: Mapping[QuantizedLayer, Original],
 ) -> None:
     """`layers` share their weights."""
     tensor = layers[0].weights
@@ -110,7 +110,7 @@ def _redo_layers(
             edit.quantizations[layer.bias] = Quantization.of(step, np.zeros(step.size, int), axis)
 
 
-def _real_bias(layer: Layer, originals: Mapping[Layer, Original]) -> Array:
+def _real_bias(layer: QuantizedLayer, originals: Mapping[QuantizedLayer, Original]) -> Array:
     known = originals.get(layer)
     if known and known.bias is not None:
         return known.bias.astype(np.float64).ravel()

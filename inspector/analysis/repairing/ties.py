@@ -11,7 +11,7 @@ from inspector.targets.quantizers import quantizer_of
 from inspector.targets.quantizers.base import Quantizer
 from inspector.targets.quantizers.layers import layers_of, quantized_form
 
-Range = tuple[float, float]
+Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Tie:
         return Quantization.of([scale], [least + round(-low / scale)])
 
 
-def range_of(tensor: Tensor, quantization: Quantization | None = None) -> Range:
+def range_of(tensor: Tensor, quantization: Quantization | None = None) -> Interval:
     """The real values that the tensor can hold."""
     own = quantization or tensor.quantization
     assert own is not None

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from inspector.analysis.memory import memory_of
-from inspector.analysis.repairing.evidence import Evidence
-from inspector.analysis.repairing.mixing import Mixture, with_followers
+from inspector.analysis.repairing.harness import RepairHarness
+from inspector.analysis.repairing.mixing import MixedPrecision, with_followers
 from inspector.analysis.repairing.quality import (
     Quality,
     gain_between,
@@ -103,42 +103,44 @@ class WhatIf(Result):
         return json_safe(about | quality_fields(self.before, self.after))
 
 
-def what_if(evidence: Evidence, nodes: Iterable[Node]) -> WhatIf:
-    mixture = Mixture(evidence, with_followers(evidence, nodes))
-    before = evidence.measure(evidence.candidate).quality
-    return described(evidence, mixture, before, evidence.measure(mixture.model).quality)
+def what_if(harness: RepairHarness, nodes: Iterable[Node]) -> WhatIf:
+    mixed = MixedPrecision(harness, with_followers(harness, nodes))
+    before = harness.measure(harness.candidate).quality
+    return described(harness, mixed, before, harness.measure(mixed.model).quality)
 
 
-def described(evidence: Evidence, mixture: Mixture, before: Quality, after: Quality) -> WhatIf:
-    reference, candidate = evidence.reference, evidence.candidate
-    quantizer = evidence.quantizer
+def described(
+    harness: RepairHarness, mixed: MixedPrecision, before: Quality, after: Quality
+) -> WhatIf:
+    reference, candidate = harness.reference, harness.candidate
+    quantizer = harness.quantizer
     stands_for = f"This is the model that {quantizer.tool} builds from .recipe"
     settings: Any
     try:
         if not {reference.format, candidate.format} <= {*int8_spec.FORMATS}:
             _require_one_format(reference, candidate)
-        settings = quantizer.recipe(mixture.floats)
+        settings = quantizer.recipe(mixed.floats)
     except InputError as error:
         settings = InputError(*error.args)
         stands_for = "This is the candidate with the reference's nodes in their place"
     stands_for += f", {quantizer.proviso}."
-    old, new = memory_of(candidate), memory_of(mixture.model)
+    old, new = memory_of(candidate), memory_of(mixed.model)
     arena: int | None
     if old.planned is not None and new.planned is not None:
         arena, has_arena = new.planned - old.planned, True
     else:
-        arena, has_arena = None if _is_qdq(evidence) else new.live_peak - old.live_peak, False
-    nodes = tuple(sorted(mixture.floats.nodes, key=lambda node: node.index))
+        arena, has_arena = None if _is_qdq(harness) else new.live_peak - old.live_peak, False
+    nodes = tuple(sorted(mixed.floats.nodes, key=lambda node: node.index))
     weights = new.weights - old.weights
     return WhatIf(nodes, before, after, weights, arena, has_arena, stands_for, settings)
 
 
-def _is_qdq(evidence: Evidence) -> bool:
+def _is_qdq(harness: RepairHarness) -> bool:
     """Whether results are quantized, but only ever by nodes that do nothing else."""
-    flow = evidence.flow
-    results = [value for value in flow.readers if flow.maker(value)]
+    logical = harness.logical
+    results = [value for value in logical.readers if logical.producer(value)]
     return not any(value.quantization for value in results) and any(
-        flow.rounded(value).quantization for value in flow.readers
+        logical.rounded(value).quantization for value in logical.readers
     )
 
 

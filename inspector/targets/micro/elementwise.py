@@ -3,8 +3,8 @@
 from inspector.targets.micro.rules import (
     NO_ACTIVATION,
     QUANTIZED,
-    Call,
     Kernel,
+    KernelCall,
     Rule,
     affine,
     count,
@@ -35,11 +35,11 @@ def _reduction(types: str, *rules: Rule) -> Kernel:
     return Kernel("input axes", signatures("T int32 -> T", T=types), *rules)
 
 
-def _broadcasts(call: Call) -> bool:
+def _broadcasts(call: KernelCall) -> bool:
     return call["input"].shape != call["second_input"].shape
 
 
-def _coarsest_input(call: Call) -> float:
+def _coarsest_input(call: KernelCall) -> float:
     return max(affine(tensor)[0] for _, tensor in call.each("input second_input"))
 
 
@@ -52,11 +52,11 @@ def _input_steps_under(limit: float) -> Rule:
     )
 
 
-def _too_fine_to_exponentiate(call: Call) -> bool:
+def _too_fine_to_exponentiate(call: KernelCall) -> bool:
     return bool(affine(call["input"])[0] * call.option("beta", 1.0) <= 2**-26)
 
 
-def _terms_differ(call: Call) -> bool:
+def _terms_differ(call: KernelCall) -> bool:
     return len(set(map(affine, call.roles["input"]))) > 1
 
 

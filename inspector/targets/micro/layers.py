@@ -2,8 +2,8 @@
 
 from inspector.targets.micro.rules import (
     QUANTIZED,
-    Call,
     Kernel,
+    KernelCall,
     Rule,
     absent,
     affine,
@@ -46,7 +46,7 @@ def _lstm_types(data: str, weights: str, bias: str, cell: str) -> str:
     return f"{data} {f'{weights} ' * 8} * * * {f'{bias} ' * 4} * * {data} {cell} * -> {data}"
 
 
-def _bias_off_scale(call: Call) -> bool:
+def _bias_off_scale(call: KernelCall) -> bool:
     if "bias" not in call.roles:
         return False
     source, weights, bias, output = (
@@ -55,17 +55,17 @@ def _bias_off_scale(call: Call) -> bool:
     return abs(source * weights - bias) > 0.02 * output
 
 
-def _has_activation(call: Call) -> bool:
+def _has_activation(call: KernelCall) -> bool:
     return call.option("fused_activation_function") in ("RELU", "RELU6", "RELU_N1_TO_1")
 
 
-def _wrong_multiplier(call: Call) -> bool:
+def _wrong_multiplier(call: KernelCall) -> bool:
     """LiteRT works it out from the shapes; Micro believes the option."""
     channels: int = call["input"].shape[3] * call.option("depth_multiplier")
     return channels != call["weights"].shape[3]
 
 
-def _per_tensor(call: Call) -> bool:
+def _per_tensor(call: KernelCall) -> bool:
     quantization = call["weights"].quantization
     return quantization is not None and quantization.per_tensor
 
@@ -73,7 +73,7 @@ def _per_tensor(call: Call) -> bool:
 def _channels_along(axis: int) -> Rule:
     """The kernel goes by the number of scales, not by the axis that the file names."""
 
-    def miscounted(call: Call) -> bool:
+    def miscounted(call: KernelCall) -> bool:
         weights = call["weights"]
         scales = weights.quantization.scales.size if weights.quantization else 1
         return scales not in (1, weights.shape[axis])
@@ -81,7 +81,7 @@ def _channels_along(axis: int) -> Rule:
     return never(miscounted, "for weights with neither one scale nor one for each output channel")
 
 
-def _svdf_bias_off_scale(call: Call) -> bool:
+def _svdf_bias_off_scale(call: KernelCall) -> bool:
     state, weights, bias = (affine(call[role])[0] for role in ("state", "time_weights", "bias"))
     return abs(state * weights - bias) >= 1e-5
 

@@ -2,8 +2,8 @@
 
 from inspector.targets.micro.rules import (
     NO_ACTIVATION,
-    Call,
     Kernel,
+    KernelCall,
     constant,
     count,
     for_types,
@@ -21,12 +21,12 @@ _SIZED += " complex64 complex128"
 """For the kernels that copy bytes."""
 
 
-def _scattered_axes(call: Call) -> bool:
+def _scattered_axes(call: KernelCall) -> bool:
     axes = sorted(axis % max(len(call["input"].shape), 1) for axis in call.values("axes"))
     return bool(axes) and axes != list(range(axes[0], axes[0] + len(axes)))
 
 
-def _misread_slice(call: Call) -> str | None:
+def _misread_slice(call: KernelCall) -> str | None:
     """The kernel knows only the begin, end and shrink masks, and checks the shape they give."""
     bounds = (call.values(role) for role in ("begin", "end", "strides"))
     sizes = []

@@ -12,7 +12,7 @@ Ranges = list[int]
 """Disjoint ranges of addresses, as their sorted bounds: start, end, start, end, ..."""
 
 
-class Request(NamedTuple):
+class BufferRequest(NamedTuple):
     size: int
     first: int
     last: int
@@ -21,7 +21,7 @@ class Request(NamedTuple):
     """Set if the model fixes it."""
 
 
-def plan_offsets(requests: Sequence[Request]) -> list[int]:
+def plan_offsets(requests: Sequence[BufferRequest]) -> list[int]:
     origin = min((request.first for request in requests), default=0)
     leaves = 1 << max((request.last - origin for request in requests), default=0).bit_length()
     # No tree node that is wider than the longest lifetime is ever asked about.

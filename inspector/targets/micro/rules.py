@@ -19,7 +19,7 @@ Types = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Signature:
+class TypeSignature:
     inputs: list[Types]
     outputs: list[Types]
 
@@ -28,21 +28,21 @@ class Signature:
         return side[min(slot, len(side) - 1)]
 
 
-def signatures(*patterns: str, T: str = "*") -> list[Signature]:
+def signatures(*patterns: str, T: str = "*") -> list[TypeSignature]:
     """Each pattern, once for each type that `T` stands for."""
 
     def side(text: str, kind: str) -> list[Types]:
         return [tuple(word.replace("T", kind).split("|")) for word in text.split()]
 
     return [
-        Signature(*(side(text, kind) for text in pattern.split("->")))
+        TypeSignature(*(side(text, kind) for text in pattern.split("->")))
         for pattern in patterns
         for kind in T.split()
     ]
 
 
 @dataclass(frozen=True)
-class Call:
+class KernelCall:
     """A node whose operands have the right number and types, by the kernel's names for them."""
 
     node: Node
@@ -63,13 +63,13 @@ class Call:
         return [] if data is None else data.ravel().tolist()
 
 
-Rule = Callable[[Call], str | None]
+Rule = Callable[[KernelCall], str | None]
 """Gives what is wrong, in words that follow "has no CONV_2D"."""
 
 
 class Kernel:
     def __init__(
-        self, operands: str, types: list[Signature], *rules: Rule, outputs: int | None = 1
+        self, operands: str, types: list[TypeSignature], *rules: Rule, outputs: int | None = 1
     ) -> None:
         self.operands, self.types, self.rules = operands.split(), types, rules
         self.outputs = outputs
@@ -87,7 +87,7 @@ class Kernel:
         roles: dict[str, list[Tensor]] = {}
         for role, _, tensor in self._named(node):
             roles.setdefault(role, []).append(tensor)
-        call = Call(node, roles)
+        call = KernelCall(node, roles)
         for rule in self.rules:
             if found := rule(call):
                 return found
@@ -143,8 +143,8 @@ def either(choices: list[str]) -> str:
     return " or ".join(filter(None, [", ".join(choices[:-1]), choices[-1]]))
 
 
-def when(condition: Callable[[Call], bool], *rules: Rule) -> Rule:
-    def rule(call: Call) -> str | None:
+def when(condition: Callable[[KernelCall], bool], *rules: Rule) -> Rule:
+    def rule(call: KernelCall) -> str | None:
         if not condition(call):
             return None
         return next(filter(None, (each(call) for each in rules)), None)
@@ -158,14 +158,14 @@ def for_types(types: str, *rules: Rule, of: str = "input") -> Rule:
     return when(lambda call: call[of].type_name in kinds, *rules)
 
 
-def never(condition: Callable[[Call], object], objection: str) -> Rule:
+def never(condition: Callable[[KernelCall], object], objection: str) -> Rule:
     return lambda call: objection if condition(call) else None
 
 
 def _for_each(roles: str, objection: Callable[[str, Tensor], str | None]) -> Rule:
     names = [(role, _words(role)) for role in roles.split()]
 
-    def rule(call: Call) -> str | None:
+    def rule(call: KernelCall) -> str | None:
         for role, words in names:
             for tensor in call.roles.get(role, ()):
                 if found := objection(words, tensor):
@@ -188,7 +188,7 @@ def rank(roles: str, least: int, most: int | None = None) -> Rule:
 
 
 def count(role: str, least: int, most: int | None = None) -> Rule:
-    def rule(call: Call) -> str | None:
+    def rule(call: KernelCall) -> str | None:
         found = len(call.roles[role])
         if found < least:
             return f"with {found} {role}; it takes at least {least}"
@@ -202,7 +202,7 @@ def count(role: str, least: int, most: int | None = None) -> Rule:
 def option(name: str, *taken: object) -> Rule:
     """The first value is the one that an absent option has."""
 
-    def rule(call: Call) -> str | None:
+    def rule(call: KernelCall) -> str | None:
         value = call.option(name, taken[0])
         if value in taken:
             return None
@@ -261,7 +261,7 @@ def zero_point(roles: str, taken: int = 0) -> Rule:
 
 
 def output_scale(steps: int, tolerance: float = 0.0) -> Rule:
-    def rule(call: Call) -> str | None:
+    def rule(call: KernelCall) -> str | None:
         scale = affine(call["output"])[0]
         if abs(scale * steps - 1) <= tolerance:
             return None
@@ -273,7 +273,7 @@ def output_scale(steps: int, tolerance: float = 0.0) -> Rule:
 def like_output(roles: str, tolerance: float = 0.0) -> Rule:
     """For a kernel that does not rescale."""
 
-    def rule(call: Call) -> str | None:
+    def rule(call: KernelCall) -> str | None:
         scale, zero = affine(call["output"])
         for role, tensor in call.each(roles):
             own_scale, own_zero = affine(tensor)

@@ -1,8 +1,8 @@
 """What the kernels for control flow and variables take, and the custom ones."""
 
 from inspector.targets.micro.rules import (
-    Call,
     Kernel,
+    KernelCall,
     Rule,
     never,
     rank,
@@ -34,17 +34,17 @@ def _not_one_more_axis(more: str, fewer: str) -> Rule:
     )
 
 
-def _wrong_class_count(call: Call) -> bool:
+def _wrong_class_count(call: KernelCall) -> bool:
     columns = call["scores"].shape[2]
     return call.option("num_classes") not in (columns, columns - 1)
 
 
-def _wrong_overlap(call: Call) -> bool:
+def _wrong_overlap(call: KernelCall) -> bool:
     overlap = call.option("nms_iou_threshold")
     return not (isinstance(overlap, int | float) and 0 < overlap <= 1)
 
 
-def _not_a_queue(call: Call) -> bool:
+def _not_a_queue(call: KernelCall) -> bool:
     batch, frames, *frame = call["input"].shape
     return frames != 1 or (batch, *frame) != call["output"].shape[:1] + call["output"].shape[2:]
 

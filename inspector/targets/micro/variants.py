@@ -41,7 +41,7 @@ def float_ends(model: Model) -> dict[Tensor, tuple[Node, Tensor]]:
 
 
 def with_integer_ends(model: Model) -> Model:
-    """As the converter writes it when `inference_input_type` and its twin are integers."""
+    """As written when `inference_input_type` and `inference_output_type` are integers."""
     graph, ends = model.graphs[0], float_ends(model)
     converters = {node for node, _ in ends.values()}
 

@@ -10,7 +10,7 @@ from inspector.errors import InputError
 from inspector.ir import Node, Tensor
 from inspector.targets import int8_spec
 from inspector.targets.quantizers.base import FloatNodes, Quantizer
-from inspector.targets.quantizers.layers import Layer
+from inspector.targets.quantizers.layers import QuantizedLayer
 
 _SHARES_SCALE = int8_spec.KEEPS_QUANTIZATION.union(
     """
@@ -43,7 +43,7 @@ class AiEdgeQuantizer(Quantizer):
     def needs_symmetry(self, tensor: Tensor) -> bool:
         return tensor.bits == 16
 
-    def allows_channel_scales(self, layer: Layer) -> bool:
+    def allows_channel_scales(self, layer: QuantizedLayer) -> bool:
         decoded = layer.node.input(layer.slot) is not layer.weights
         signed = layer.weights.type_name.startswith("int")
         return signed and (decoded or (layer.node.op in int8_spec.WEIGHTED and bool(layer.source)))

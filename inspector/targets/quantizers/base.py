@@ -8,7 +8,7 @@ from inspector.binding import dialect_of
 from inspector.ir import Model, Node, Tensor
 from inspector.ir.quantization import integer_range
 from inspector.ops.base.kinds import Trait
-from inspector.targets.quantizers.layers import Layer
+from inspector.targets.quantizers.layers import QuantizedLayer
 
 
 @dataclass(frozen=True)
@@ -69,11 +69,11 @@ class Quantizer:
         """Whether an activation's zero point has to stay 0."""
         raise NotImplementedError
 
-    def allows_channel_scales(self, layer: Layer) -> bool:
+    def allows_channel_scales(self, layer: QuantizedLayer) -> bool:
         """Whether weights that have one scale may be given one for each channel."""
         raise NotImplementedError
 
-    def largest_weight(self, layer: Layer) -> int:
+    def largest_weight(self, layer: QuantizedLayer) -> int:
         return integer_range(layer.weights.dtype)[1]
 
     def asks_for_rounding(self, node: Node) -> bool:

@@ -13,7 +13,7 @@ from inspector.ops.base.kinds import Kind, Trait
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class QuantizedLayer:
     node: Node
     slot: int
     """Of the weights."""
@@ -53,11 +53,11 @@ def quantized_form(model: Model, tensor: Tensor | None) -> Tensor | None:
 
 
 @once_per_model
-def layers_of(model: Model, graph: int) -> tuple[Layer, ...]:
+def layers_of(model: Model, graph: int) -> tuple[QuantizedLayer, ...]:
     return tuple(layer for node in model.graphs[graph].nodes for layer in _layers(model, node))
 
 
-def _layers(model: Model, node: Node) -> Iterator[Layer]:
+def _layers(model: Model, node: Node) -> Iterator[QuantizedLayer]:
     op, weights = dialect_of(model).try_bind(node), weights_of(model)
     if op is None or node in weights.decoders or node.subgraphs or op.state_inputs:
         return
@@ -78,8 +78,8 @@ def _layers(model: Model, node: Node) -> Iterator[Layer]:
             source = source if source and source.quantization.per_tensor else None  # type: ignore[union-attr]
             bias = bias if source and bias and bias.dtype.kind == "i" and bias.bits >= 32 else None
             axis = linear.channel_axis(len(filters.shape)) % max(len(filters.shape), 1)
-            yield Layer(node, linear.weights, filters, axis, source, bias)
+            yield QuantizedLayer(node, linear.weights, filters, axis, source, bias)
     elif Trait.KEEPS_RANGE not in op.traits:
         for slot in range(len(node.inputs)):
             if (constant := stored(slot)) and is_quantized(constant):
-                yield Layer(node, slot, constant)
+                yield QuantizedLayer(node, slot, constant)

@@ -10,7 +10,7 @@ from inspector.errors import InputError
 from inspector.formats.onnx.loader.annotations import scale_operands
 from inspector.ir import Node, Tensor
 from inspector.targets.quantizers.base import FloatNodes, Quantizer
-from inspector.targets.quantizers.layers import Layer, layers_of
+from inspector.targets.quantizers.layers import QuantizedLayer, layers_of
 
 _FIRST_OPSET_WITH_AXIS = 13
 _REDUCED_RANGE = 64
@@ -81,7 +81,7 @@ class OnnxRuntimeQuantizer(Quantizer):
             t.quantization and t.quantization.symmetric for t in self._activations
         )
 
-    def allows_channel_scales(self, layer: Layer) -> bool:
+    def allows_channel_scales(self, layer: QuantizedLayer) -> bool:
         own = layer.weights.quantization
         if own is None or not own.symmetric or not layer.weights.type_name.startswith("int"):
             return False
@@ -89,7 +89,7 @@ class OnnxRuntimeQuantizer(Quantizer):
         decoded = layer.node.input(layer.slot) is not layer.weights
         return is_matrix and (not decoded or layer.node.version >= _FIRST_OPSET_WITH_AXIS)
 
-    def largest_weight(self, layer: Layer) -> int:
+    def largest_weight(self, layer: QuantizedLayer) -> int:
         reduced = layer.axis is not None and layer.weights.type_name == "int8" and self._is_reduced
         return _REDUCED_RANGE if reduced else super().largest_weight(layer)
 

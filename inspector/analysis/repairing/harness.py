@@ -1,22 +1,22 @@
 """What the samples show of the reference, kept so that any number of models can be tried."""
 
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from inspector.analysis.comparing.encoding import encode
-from inspector.analysis.comparing.feeding import FedSample, Pair
+from inspector.analysis.comparing.feeding import ModelPair, PairedSample
 from inspector.analysis.comparing.matched_models import BatchRun, MatchedModels
 from inspector.analysis.comparing.measures import Error, difference, finite
-from inspector.analysis.comparing.outputs import find_scores, steady_source
-from inspector.analysis.repairing.flow import Flow
+from inspector.analysis.comparing.outputs import find_scores, logits_of
+from inspector.analysis.repairing.logical_graph import LogicalGraph
 from inspector.analysis.repairing.quality import Quality
-from inspector.data.labels import Labels, Votes, class_scores
+from inspector.data.labels import Labels, Top1Counts, class_scores
 from inspector.display.progress import Progress
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Tensor
@@ -26,13 +26,14 @@ from inspector.targets.quantizers import quantizer_of
 _BYTES_IN_MEMORY = 64 << 20
 _PROBES = 16
 _CEILING_DB = 150.0
+Choice = TypeVar("Choice", bound=Collection[Any])
 
 
 class Measurement(NamedTuple):
     quality: Quality
     ratios: list[float]
     """The SQNR of each output, and then of the logits if they were asked for. All are finite."""
-    steady: float
+    at_logits: float
     """Their mean over the outputs, with the logits in place of what a softmax makes of them."""
 
     @property
@@ -68,16 +69,16 @@ class _Spool:
 class _Observed(NamedTuple):
     """One batch, with a first axis of samples."""
 
-    samples: list[FedSample]
+    samples: list[PairedSample]
     feeds: list[Array]
     expected: list[Array]
     extremes: list[Array]
 
 
-class Evidence:
-    """It reads the samples once."""
+class RepairHarness:
+    """Measures models against the reference's outputs. It reads the samples once."""
 
-    def __init__(self, pair: Pair, inputs: Any, labels: Any, scores: str | None) -> None:
+    def __init__(self, pair: ModelPair, inputs: Any, labels: Any, scores: str | None) -> None:
         self.reference, self.candidate = pair.reference, pair.candidate
         self._setup = pair.setups[1]
         self.quantizer = quantizer_of(self.candidate)
@@ -97,26 +98,26 @@ class Evidence:
         self.trace = models.first.reference
         """One run of the reference, which has its constants too."""
         self.graph, self.reference_graph = self._setup.entry.graph, self.trace.entry.graph
-        self.flow = flow = Flow(self.candidate, self.graph, models.matches)
+        self.logical = logical = LogicalGraph(self.candidate, self.graph, models.matches)
         self.count = 0
-        self.probes: list[FedSample] = []
+        self.probes: list[PairedSample] = []
         """A few samples, drawn from all of them."""
         self._scored = None
         if scores and (
             scored := find_scores(models.reference, models.candidate, models.outputs, scores, True)
         ):
             self._scored = models.outputs.index(scored)
-        steady = [steady_source(models.candidate, each.tensor) for each in models.outputs]
+        at_logits = [logits_of(models.candidate, each.tensor) for each in models.outputs]
         self._logits = {
             at: tensor
-            for at, tensor in enumerate(steady)
-            if tensor in models.matches and tensor not in flow.graph.outputs
+            for at, tensor in enumerate(at_logits)
+            if tensor in models.matches and tensor not in logical.graph.outputs
         }
         """By the place of the output that is made from them."""
         self._extremes: dict[Tensor, list[Array]] = {
             match.reference: []
-            for value, match in flow.matches.items()
-            if any(tensor.quantization for tensor in flow.copies[value])
+            for value, match in logical.matches.items()
+            if any(tensor.quantization for tensor in logical.copies[value])
         }
         self._feeds, self._expected = _Spool(), _Spool()
         self._truths: list[Array | None] = []
@@ -143,7 +144,7 @@ class Evidence:
         expected += [models.expected(tensor, batch) for tensor in self._logits.values()]
         return _Observed(
             batch.samples,
-            [feed(tensor) for tensor in self.flow.graph.inputs],
+            [feed(tensor) for tensor in self.logical.graph.inputs],
             [nothing if values is None else values for values in expected],
             [_extremes(batch.reference.real(tensor)) for tensor in self._extremes],
         )
@@ -163,23 +164,19 @@ class Evidence:
 
     def extremes(self, tensors: Iterable[Tensor]) -> tuple[Array, Array] | None:
         """For each sample, the least and the greatest value that the tensors should hold."""
-        matches = filter(None, map(self.flow.match, tensors))
+        matches = filter(None, map(self.logical.match, tensors))
         seen = np.array([np.concatenate(self._extremes[m.reference]) for m in matches], np.float64)
         return (seen[..., 0].min(axis=0), seen[..., 1].max(axis=0)) if seen.size else None
-
-    def subset(self, size: int) -> Sequence[int]:
-        """Samples from all over the set, which may be sorted by class."""
-        return np.linspace(0, self.count - 1, min(size, self.count)).round().astype(int).tolist()
 
     def measure(
         self, model: Model, samples: Sequence[int] | None = None, *, logits: bool = False
     ) -> Measurement:
         """`model` has the candidate's inputs and outputs; for `logits`, all of its tensors."""
-        graph, places = model.graphs[self.graph], list(self.flow.graph.outputs)
+        graph, places = model.graphs[self.graph], list(self.logical.graph.outputs)
         watched = [graph.outputs[places.index(each.tensor)] for each in self.models.outputs]
         outputs = len(watched)
         watched += [graph.tensors[tensor.index] for tensor in self._logits.values() if logits]
-        errors, votes = [Error() for _ in watched], Votes()
+        errors, top1 = [Error() for _ in watched], Top1Counts()
         for batch, found in self._run(model, samples or range(self.count), watched):
             expected = stacked_inputs(self._expected[at] for at in batch)
             for error, wanted, real in zip(errors, expected, found, strict=False):
@@ -189,14 +186,14 @@ class Evidence:
                 continue
             for row, at in enumerate(batch):
                 if (scores := class_scores(expected[self._scored][row])) is not None:
-                    votes.add(found[self._scored][row], scores, self._truths[at])
+                    top1.add(found[self._scored][row], scores, self._truths[at])
         ratios = [error.sqnr_db for error in errors]
         lowest = min((ratio for ratio in ratios[:outputs] if ratio is not None), default=None)
         bounded = [min(max(ratio or 0.0, -_CEILING_DB), _CEILING_DB) for ratio in ratios]
-        steady = dict(enumerate(bounded[:outputs]))
-        steady.update(zip(self._logits, bounded[outputs:], strict=False))
-        quality = Quality(lowest, votes.agreement, votes.accuracy)
-        return Measurement(quality, bounded, sum(steady.values()) / outputs)
+        at_logits = dict(enumerate(bounded[:outputs]))
+        at_logits.update(zip(self._logits, bounded[outputs:], strict=False))
+        quality = Quality(lowest, top1.agreement, top1.accuracy)
+        return Measurement(quality, bounded, sum(at_logits.values()) / outputs)
 
     def _run(
         self, model: Model, samples: Sequence[int], watched: list[Tensor]
@@ -218,6 +215,26 @@ class Evidence:
         fed = ((at, self._feeds[at]) for at in samples)
         batches = in_batches(fed, lambda each: each[1], lambda each: runner.batch_size(each[1]))
         return map_batches(job, batches, self._threads)
+
+
+class Trials(Generic[Choice]):
+    """Measures the model that some choices make, once: on `size` samples, or on all if `whole`."""
+
+    def __init__(
+        self, harness: RepairHarness, build: Callable[[Choice], Model], size: int, logits: bool
+    ) -> None:
+        self._harness, self._build, self._logits = harness, build, logits
+        # From all over the set, which may be sorted by class.
+        places = np.linspace(0, harness.count - 1, min(size, harness.count))
+        self._samples = places.round().astype(int).tolist()
+        self._known: dict[tuple[frozenset[Any], bool], Measurement] = {}
+
+    def measure(self, chosen: Choice, whole: bool = False) -> Measurement:
+        key = frozenset(chosen), whole or len(self._samples) == self._harness.count
+        if key not in self._known:
+            model, samples = self._build(chosen), None if whole else self._samples
+            self._known[key] = self._harness.measure(model, samples, logits=self._logits)
+        return self._known[key]
 
 
 def _extremes(values: Array) -> Array:

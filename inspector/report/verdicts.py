@@ -58,10 +58,11 @@ def _linked(text: str, nodes: Iterable[Node | None]) -> Line:
 
 
 def _comparison(view: View) -> list[Verdict]:
-    from inspector.analysis.comparing.result import SQNR_IN_A_LINE
-
     if (comparison := view.comparison) is None:
         return []
+
+    from inspector.analysis.comparing.result import SQNR_IN_A_LINE
+
     head, mismatch = comparison.sections()[0], comparison.first_mismatch
     texts = list(head.lines)
     tone: Tone = "error"

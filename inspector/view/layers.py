@@ -1,13 +1,14 @@
 """The outline that shows a model as its author thinks of it: layers, and runs of blocks."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from inspector.analysis.patterns import Pattern, PatternKind, patterns_of
 from inspector.analysis.patterns.plumbing import Plumbing, plumbing_of
 from inspector.binding.weights import weights_of
 from inspector.ir import Model, Node
 from inspector.ir.model import once_per_model
-from inspector.ops.base.kinds import Kind, Trait
+from inspector.ops.base.kinds import Trait
 from inspector.view.folding import Folding
 from inspector.view.groups import Group, Member, Role, nodes_of
 from inspector.view.outline import Outline, outline_of, root_group
@@ -23,7 +24,7 @@ _SIDE_INPUTS = {"mask": "mask", "mask1": "mask", "cos": "tables", "sin": "tables
 _FEWEST_SIDE_CARDS, _MOST_SIDE_CARDS = 3, 200
 _SHARED_BY = 3
 """More layers than the two rotations of one block."""
-_MOST_AROUND_ATTENTION = 32
+_MOST_AROUND_ATTENTION = 40
 
 
 @once_per_model
@@ -122,35 +123,45 @@ def _side_group(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
 
 
 def _self_attentions(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
-    """Rotations and caches crowd a decoder's block, so there attention takes in its projections."""
+    """Where rotations, caches or relative positions crowd it, attention takes in its projections."""
 
-    def has_products(card: Member) -> bool:
+    def projects(card: Member) -> bool:
+        """A product of two computed tensors, such as a position term, is no projection."""
+        if isinstance(card, Node) and len(wiring.sources[card]) > 1:
+            return False
         ops = (plumbing.ops.get(node) for node in nodes_of(card))
         return any(op and Trait.HAS_MACS in op.traits for op in ops)
 
-    def is_projection(card: Member) -> bool:
-        is_product = isinstance(card, Node) and plumbing.kinds[card] == Kind.MATRIX_PRODUCT
-        return is_product or _is(card, PatternKind.LINEAR)
-
     taken: set[Member] = set()
-    for attention in (card for card in wiring.cards if _is(card, PatternKind.ATTENTION)):
-        members = [attention]
-        for card in members:  # The list grows upstream, as far as the projections.
-            for source in (
-                () if card is not attention and has_products(card) else wiring.sources[card]
-            ):
+    for attention in wiring.cards:
+        if not (pattern := _pattern(attention)) or pattern.kind is not PatternKind.ATTENTION:
+            continue
+        members, ends = [attention], set[Member]()
+        is_relative = len(wiring.targets[attention]) > 1 and len(pattern.outputs) > 1
+        for card in members if is_relative else ():  # The list grows down to the projection.
+            ends.update(filter(projects, wiring.targets[card]))
+            members += [each for each in wiring.targets[card] if each not in {*members, *ends}]
+            if len(members) > _MOST_AROUND_ATTENTION:
+                break
+        for card in members:  # And upstream, as far as the projections.
+            for source in () if card is not attention and projects(card) else wiring.sources[card]:
                 is_private = all(each in members for each in wiring.targets[source])
                 may_join = not isinstance(source, Group) or source.role is Role.LAYER
                 if is_private and may_join and source not in members and source not in taken:
                     members.append(source)
             if len(members) > _MOST_AROUND_ATTENTION:
                 break
-        is_rotary = any(_is(card, PatternKind.ROTARY_EMBEDDING) for card in members)
-        if is_rotary and len(members) <= _MOST_AROUND_ATTENTION and taken.isdisjoint(members):
+        is_crowded = len(ends) == 1 if is_relative else any(_is(card, PatternKind.ROTARY_EMBEDDING) for card in members)
+        if is_crowded and len(members) <= _MOST_AROUND_ATTENTION and taken.isdisjoint(members):
             members.reverse()
-            if len(after := wiring.targets[attention]) == 1 and is_projection(after[0]):
-                members += after
+            if len(after := ends or wiring.targets[attention]) == 1:
+                members += [each for each in after if projects(each) and each not in taken]
             taken.update(members)
             group = Group.of(Role.LAYER, "Self-attention", members)
-            group.pattern = _pattern(attention)
+            group.pattern = _without_scale(pattern) if is_relative else pattern
             yield group
+
+
+def _without_scale(pattern: Pattern) -> Pattern:
+    """The position term shares the scaled queries, so their scaling is outside the pattern."""
+    return replace(pattern, arguments={k: v for k, v in pattern.arguments.items() if k != "scale"})

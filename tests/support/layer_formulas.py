@@ -1,6 +1,7 @@
 """Each pattern's own formula, to judge what its nodes computed in a run."""
 
 import math
+from itertools import product
 
 import numpy as np
 
@@ -47,7 +48,11 @@ def hard_swish(found, x):
 
 def head_layouts(x, count, size):
     """The ways that a tensor may hold (1, count, positions, size)."""
-    return [x.reshape(1, -1, count, size).swapaxes(1, 2), x.reshape(1, count, -1, size)]
+    return [
+        x.reshape(1, -1, count, size).swapaxes(1, 2),
+        x.reshape(1, count, -1, size),
+        x.reshape(1, count, size, -1).swapaxes(2, 3),
+    ]
 
 
 def rotary_embedding(found, x, cos, sin):
@@ -74,7 +79,7 @@ def attention(found, query, key, value, mask=0.0, mask1=0.0):
     heads, size = found["heads"], found["head_size"]
     shared = found.get("key_heads", heads)
     results = []
-    for q, k in zip(head_layouts(query, heads, size), head_layouts(key, shared, size), strict=True):
+    for q, k in product(head_layouts(query, heads, size), head_layouts(key, shared, size)):
         scores = q @ k.repeat(heads // shared, 1).swapaxes(2, 3) * found["scale"]
         if cap := found.get("softcap"):
             scores = cap * np.tanh(scores / cap)
@@ -86,7 +91,7 @@ def attention(found, query, key, value, mask=0.0, mask1=0.0):
             exps = np.exp(masked - masked.max(-1, keepdims=True))
             for v in head_layouts(value, shared, size):
                 y = exps / exps.sum(-1, keepdims=True) @ v.repeat(heads // shared, 1)
-                results += [y, y.swapaxes(1, 2)]
+                results += [y, y.swapaxes(1, 2), y.swapaxes(2, 3)]
     return results
 
 

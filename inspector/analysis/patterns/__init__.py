@@ -57,15 +57,17 @@ def _enclosed(flow: Dataflow, match: Match) -> set[Node] | None:
     graph, plumbing, nodes = flow.graph, flow.plumbing, set(match.nodes)
     inner = [t for node in nodes for t in node.outputs if t is not match.output]
     for tensor in inner:  # The list grows along conversions.
-        if tensor in flow.outputs and flow.origin(tensor) not in match.exposed.values():
+        is_exposed = flow.origin(tensor) in match.exposed.values()
+        if tensor in flow.outputs and not is_exposed:
             return None
         for user in graph.consumers(tensor):
             if user in nodes or user in plumbing.sizes:
                 continue
-            if user.outputs and flow.origin(user.outputs[0]) is user.outputs[0]:
+            if not user.outputs or flow.origin(user.outputs[0]) is not user.outputs[0]:
+                nodes.add(user)
+                inner += user.outputs[:1]
+            elif not is_exposed:
                 return None
-            nodes.add(user)
-            inner += user.outputs[:1]
     pending = list(nodes)
     for node in pending:
         for maker in map(graph.producer, filter(None, node.inputs)):
@@ -86,7 +88,11 @@ def _pattern(model: Model, flow: Dataflow, match: Match, nodes: set[Node]) -> Pa
         return Named(what, [(role, own.tensors[t.index]) for role, t in tensors.items()])
 
     inputs = {role: flow.as_read(t, match.nodes) for role, t in match.inputs.items()}
-    exposed = {role: t for role, t in match.exposed.items() if t in flow.outputs}
+    exposed = {
+        role: t
+        for role, t in match.exposed.items()
+        if t in flow.outputs or not nodes.issuperset(flow.users(t))
+    }
     return Pattern(
         match.kind,
         tuple(own.nodes[node.index] for node in ordered),

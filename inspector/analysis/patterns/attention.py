@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from string import ascii_uppercase, digits
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,9 @@ from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind
 
+_PRODUCTS = Kind.MATRIX_PRODUCT, "einsum"
 _MOST_STEPS = 16
+_SAMPLE_SIZES = {"i": 2, "k": 3, "j": 5}
 _HIDING = -1e4
 """A score this low leaves its key no weight. BERT's first masks used this very number."""
 
@@ -29,6 +32,20 @@ class _Operand:
     factor: float = 1.0
     repeats: int = 1
     """How many heads share each of its own."""
+
+
+class _Product(NamedTuple):
+    """In Einstein's notation: `k` is summed over, and `i` and `j` are the operands' own axes.
+
+    The others are in both, and are `…CBA` in the result.
+    """
+
+    terms: tuple[str, str]
+    result: str
+    factor: float = 1.0
+
+    def roles(self, left: str, right: str) -> list[str]:
+        return [{"i": left, "j": right}.get(letter, "batch") for letter in self.result]
 
 
 @dataclass
@@ -86,7 +103,7 @@ def _scores(flow: Dataflow, tensor: Tensor, budget: list[int]) -> _Scores | None
     if node is None or budget[0] < 0 or not flow.only_user(tensor):
         return None
     kind = flow.kinds[node]
-    if kind == Kind.MATRIX_PRODUCT:
+    if kind in _PRODUCTS:
         return _Scores(node, [], 1.0, [], None) if len(flow.varying(node)) == 2 else None
     for earlier, mask in _ways_back(flow, node):
         if found := _scores(flow, earlier, budget):
@@ -147,21 +164,42 @@ def _softmax_axis(flow: Dataflow, node: Node) -> tuple[int, float] | None:
     return (along[0], math.log(top / (1 - top))) if along else None
 
 
-def _contraction(flow: Dataflow, product: Node) -> tuple[int, int, float] | None:
-    """The axis that is summed over in each of two operands, and the factor on the sums."""
-    operands = flow.varying(product)
-    if len(set(operands)) == 1 or [*filter(None, product.inputs)][2:] or len(operands) != 2:
+def _product(flow: Dataflow, node: Node) -> _Product | None:
+    operands, (op, inputs) = flow.varying(node), flow.form(node)
+    if len(set(operands)) != 2 or [*filter(None, inputs)][2:] or flow.is_clamped(node):
         return None
-    if min(len(t.shape) for t in (*operands, product.outputs[0])) < 2:
+    ranks = [len(t.shape) for t in (*operands, node.outputs[0])]
+    if not 2 <= min(ranks) <= max(ranks) <= len(ascii_uppercase):
         return None
-    if flow.plumbing.ops[product].fused_clamp():
-        return None
-    for left, right in (-1, -2), (-1, -1), (-2, -2), (-2, -1):
-        samples = np.ones((2, 3)[:: -1 if left == -2 else 1]), np.ones((3, 5))
-        given = samples[0], samples[1].T if right == -1 else samples[1]
-        if found := flow.attempt(product, dict(zip(operands, given, strict=True))):
-            return left, right, float(found[0].flat[0]) / 3
+    if flow.kinds[node] != Kind.MATRIX_PRODUCT:
+        return _einsum(getattr(op, "equation", ""), ranks)
+    left, right, result = (ascii_uppercase[: rank - 2][::-1] for rank in ranks)
+    for terms in ("ik", "kj"), ("ik", "jk"), ("ki", "kj"), ("ki", "jk"):
+        samples = (np.ones([_SAMPLE_SIZES[letter] for letter in term]) for term in terms)
+        if found := flow.attempt(node, dict(zip(operands, samples, strict=True))):
+            factor = float(found[0].flat[0]) / _SAMPLE_SIZES["k"]
+            return _Product((left + terms[0], right + terms[1]), result + "ij", factor)
     return None
+
+
+def _einsum(equation: str, ranks: list[int]) -> _Product | None:
+    """Given if the equation is one of a batch of matrix products."""
+    terms = equation.replace(" ", "").replace("->", ",").split(",")
+    if len(terms) != 3:
+        return None
+    left, right, result = terms = [
+        term.replace("...", digits[: max(0, rank - len(term) + 3)][::-1])
+        for term, rank in zip(terms, ranks, strict=True)
+    ]
+    if [len(set(term)) for term in terms] != ranks or list(map(len, terms)) != ranks:
+        return None
+    batch = [letter for letter in result[::-1] if letter in left and letter in right]
+    own = {*left} & {*result}, {*right} & {*result}, {*left} & {*right}
+    i, j, k = (letters - {*batch} for letters in own)
+    if not len(i) == len(j) == len(k) == 1 or set(ranks) != {len(batch) + 2}:
+        return None
+    names = str.maketrans("".join([*i, *j, *k, *batch]), "ijk" + ascii_uppercase[: len(batch)])
+    return _Product((left.translate(names), right.translate(names)), result.translate(names))
 
 
 def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | None:
@@ -175,10 +213,9 @@ def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | N
             return None
         steps, tensor = [test, select], select.outputs[0]
     steps += axes.moves_after(flow, tensor)
-    last = flow.users(steps[-1].outputs[0] if steps else tensor)
-    return (
-        (steps, last[0]) if len(last) == 1 and flow.kinds[last[0]] == Kind.MATRIX_PRODUCT else None
-    )
+    users_after = flow.users(steps[-1].outputs[0] if steps else tensor)
+    products = [user for user in users_after if flow.kinds[user] in _PRODUCTS]
+    return (steps, products[0]) if len(products) == 1 else None
 
 
 def _followed(flow: Dataflow, layout: Layout | None, steps: list[Node]) -> Layout | None:
@@ -199,27 +236,26 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
     if not scores or not after:
         return None
     steps, mix = after
-    first, second = _contraction(flow, scores.product), _contraction(flow, mix)
+    first, second = _product(flow, scores.product), _product(flow, mix)
     normalized = _softmax_axis(flow, softmax)
-    if not first or not second or not normalized or second[2] != 1:
+    if not first or not second or not normalized or second.factor != 1:
         return None
     raw = scores.product.outputs[0]
-    roles = [*["batch"] * (len(raw.shape) - 2), "left", "right"]
-    at_softmax = _followed(flow, layout_of(raw, roles), scores.steps)
+    at_softmax = _followed(flow, layout_of(raw, first.roles("left", "right")), scores.steps)
     at_mix = _followed(flow, at_softmax, steps)
     if at_softmax is None or at_mix is None:
         return None
     keys = next((r for r in ("right", "left") if holds_just(at_softmax, normalized[0], r)), None)
     side = int(flow.varying(mix)[1] is [softmax, *steps][-1].outputs[0])
-    if keys is None or not _weights_values(at_mix, second[:2][side], keys):
+    if keys is None or not _weights_values(at_mix, second.terms[side], keys):
         return None
 
     tensors = flow.varying(scores.product)
-    size = tensors[0].shape[first[0]]
+    size = tensors[0].shape[first.terms[0].index("k")]
     query, key = (_operand(flow, t, True) for t in tensors[:: 1 if keys == "right" else -1])
     values = flow.varying(mix)[1 - side]
     value = _operand(flow, values, False)
-    scale = first[2] * scores.factor * normalized[1] * query.factor * key.factor
+    scale = first.factor * scores.factor * normalized[1] * query.factor * key.factor
     if not 0 < scale < math.inf or (
         abs(normalized[1] - 1) > 1e-9 and (scores.masks or scores.softcap)
     ):
@@ -227,10 +263,14 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
     nodes = [scores.product, *scores.steps, softmax, *steps, mix]
     match = _joined(flow, nodes, mix, {"query": query, "key": key, "value": value})
     match.inputs |= {f"mask{at or ''}": mask for at, mask in enumerate(scores.masks)}
-    heads, sharing = _heads(flow, mix, side, query)
+    heads, sharing = _heads(
+        flow, mix, second.roles(*["query", "value"][:: -1 if side else 1]), query
+    )
     sharing *= key.repeats
-    if len(raw.shape) == 4 and heads == raw.shape[1]:  # The product may broadcast one key head.
-        sharing = heads if tensors[keys == "right"].shape[-3:-2] == (1,) else sharing
+    if len(raw.shape) == 4 and heads == raw.shape[first.result.index("A")]:
+        at = int(keys == "right")  # The product may broadcast one key head.
+        is_shared = dict(zip(first.terms[at], tensors[at].shape, strict=True)).get("A") == 1
+        sharing = heads if is_shared else sharing
     match.arguments = _arguments(heads, heads and heads // sharing, size, scale)
     if scores.softcap:
         match.arguments["softcap"] = shortest(scores.softcap)
@@ -238,27 +278,28 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
     return match
 
 
-def _weights_values(layout: Layout, summed: int, keys: str) -> bool:
+def _weights_values(layout: Layout, term: str, keys: str) -> bool:
     """Whether the keys are summed over, and the heads and the queries have not changed places."""
-    if len(layout) < 2 or not holds_just(layout, summed, keys):
-        return False
-    return holds_just(layout, -3 - summed, "left" if keys == "right" else "right")
+    roles = dict.fromkeys("ij", "left" if keys == "right" else "right") | {"k": keys}
+    axes_kept = (holds_just(layout, at, roles[x]) for at, x in enumerate(term) if x in roles)
+    return len(layout) == len(term) and all(axes_kept)
 
 
-def _heads(flow: Dataflow, mix: Node, side: int, query: _Operand) -> tuple[int | None, int]:
+def _heads(flow: Dataflow, mix: Node, roles: list[str], query: _Operand) -> tuple[int | None, int]:
     """How many heads there are, and how many of them lie among the queries of one key head."""
     result = mix.outputs[0]
-    roles = [*["batch"] * (len(result.shape) - 2), *["query", "value"][:: -1 if side else 1]]
+    queries = dims_of(result)[roles.index("query")]
     merged = _followed(flow, layout_of(result, roles), axes.moves_after(flow, result)) or []
     for axis in merged:
         if len(axis) > 1 and axis[-1].role == "value":
             count = math.prod(factor.size for factor in axis if factor.role != "value")
             sharing = math.prod(factor.size for factor in axis if factor.role == "query")
             # An axis that takes in all the queries flattens the result, and merges no heads.
-            if isinstance(count, int) and (sharing == 1 or sharing != dims_of(result)[side - 2]):
+            if isinstance(count, int) and (sharing == 1 or sharing != queries):
                 return count, sharing
     if len(result.shape) == 4:
-        return result.shape[1] if result.shape[1] > 0 else None, 1
+        _, heads = (size for size, role in zip(result.shape, roles, strict=True) if role == "batch")
+        return heads if heads > 0 else None, 1
     is_split = any(flow.kinds[node] == Kind.RESHAPE for node in query.nodes)
     return (None if is_split or len(result.shape) > 4 else 1), 1
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from inspector.analysis.patterns.plumbing import NO_ANSWER, Plumbing, is_float
+from inspector.analysis.patterns.qlinear import QLinearNodes, RealForm, starts_at_zero
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.context import as_tuple
@@ -47,19 +48,20 @@ class Match:
     arguments: dict[str, Any] = field(default_factory=dict)
     weights: dict[str, Tensor] = field(default_factory=dict)
     exposed: Mapping[str, Tensor] = field(default_factory=dict)
-    """Inner tensors that may also be outputs of the graph."""
+    """Inner tensors that may be used elsewhere too."""
 
 
 class Dataflow:
     def __init__(self, plumbing: Plumbing) -> None:
-        self.plumbing, self.graph, self.kinds = plumbing, plumbing.graph, plumbing.kinds
+        self.plumbing, self.graph, self._qlinear = plumbing, plumbing.graph, QLinearNodes(plumbing)
+        self.kinds = plumbing.kinds | dict.fromkeys(self._qlinear.opaque, "")
         self.outputs, self.constants = set(self.graph.outputs), plumbing.constant_tensors
         self._origins: dict[Tensor, Tensor] = {}
         self._copies: dict[Tensor, list[Tensor]] = {}
         self._skipped = plumbing.constants | plumbing.sizes
         self._settings = plumbing.settings
         self._is_plain: dict[int, bool] = {}
-        for node in sorted(plumbing.conversions, key=by_index):
+        for node in sorted(plumbing.conversions | self._qlinear.conversions, key=by_index):
             if (x := node.inputs[0]) and not self._rectifies(node, x):
                 origin = self._origins[node.outputs[0]] = self.origin(x)
                 self._copies.setdefault(origin, []).append(node.outputs[0])
@@ -75,7 +77,16 @@ class Dataflow:
         return dtype.kind in "iu" and bool(np.all(value == np.iinfo(dtype).min))
 
     def of_kind(self, *kinds: str) -> list[Node]:
-        return [node for node in self.plumbing.of_kind(*kinds) if node not in self._skipped]
+        return [
+            n for n in self.plumbing.of_kind(*kinds) if self.kinds[n] and n not in self._skipped
+        ]
+
+    def form(self, node: Node) -> RealForm:
+        """Its op and operands, without any scales and zero points."""
+        return self._qlinear.forms.get(node) or RealForm(self.plumbing.ops[node], node.inputs)
+
+    def is_clamped(self, node: Node) -> bool:
+        return node in self._qlinear.rectified or bool(self.plumbing.ops[node].fused_clamp())
 
     def origin(self, tensor: Tensor) -> Tensor:
         """The tensor that this one is a converted copy of, or else itself."""
@@ -111,8 +122,9 @@ class Dataflow:
 
     def attempt(self, node: Node, given: Mapping[Tensor, Array]) -> tuple[Array, ...] | None:
         """The node's results on plain numbers. Operands that are not given must be settings."""
+        op, inputs = self.form(node)
         operands: list[Array | None] = []
-        for tensor in node.inputs:
+        for tensor in inputs:
             value = tensor and given.get(self.origin(tensor))
             if tensor and value is None:
                 value = self.plumbing.value(tensor)
@@ -123,16 +135,17 @@ class Dataflow:
             operands.append(value)
         try:
             with self.plumbing.blaming(node):
-                return as_tuple(self.plumbing.ops[node].forward(*operands))
+                results = as_tuple(op.forward(*operands))
         except NO_ANSWER:
             return None
+        return (np.maximum(results[0], 0),) if node in self._qlinear.rectified else results
 
     def elementwise(self, node: Node, given: Mapping[Tensor, Array]) -> Array | None:
         """As `attempt` on vectors, for a node whose settings are single numbers."""
         result = node.outputs[0]
         if not (is_float(result) or result.quantization):
             return None
-        for tensor in filter(None, node.inputs):
+        for tensor in filter(None, self.form(node).inputs):
             if self.origin(tensor) not in given and tensor.size != 1:
                 return None
         results = self.attempt(node, given)
@@ -145,13 +158,14 @@ class Dataflow:
         )
         return None if found is None else found.tolist()
 
-    def affine(self, node: Node | None) -> tuple[float, float] | None:
+    def affine(self, node: Node | None, is_signed: bool = True) -> tuple[float, float] | None:
         """The factor and the offset, if the node gives factor × x + offset of one tensor x."""
         if not node or self.kinds[node] not in ARITHMETIC or len(self.varying(node)) != 1:
             return None
-        if found := self._on_one_operand(node, _SAMPLE):
+        sample = _SAMPLE if is_signed else abs(_SAMPLE)
+        if found := self._on_one_operand(node, sample):
             offset, factor = found[0], found[1] - found[0]
-            pairs = zip(found, _SAMPLE.tolist(), strict=True)
+            pairs = zip(found, sample.tolist(), strict=True)
             if all(math.isclose(y, factor * x + offset, rel_tol=1e-9) for y, x in pairs):
                 return factor, offset
         return None
@@ -173,15 +187,19 @@ class Dataflow:
 
     def binary(self, node: Node | None, kind: str) -> tuple[Tensor, Tensor] | None:
         """The origins of both operands, if the node is that arithmetic and nothing more."""
-        if not node or self.kinds[node] != kind or len(node.inputs) != 2:
+        if not node or self.kinds[node] != kind:
             return None
-        (a, b), op = node.inputs, self.plumbing.ops[node]
+        op, inputs = self.form(node)
+        if len(inputs) != 2 or not (a := inputs[0]) or not (b := inputs[1]):
+            return None
+        if node in self._qlinear.rectified and not (starts_at_zero(a) and starts_at_zero(b)):
+            return None
         if id(op) not in self._is_plain:
             try:
                 self._is_plain[id(op)] = np.array_equal(op.forward(_LEFT, _RIGHT), _EXPECTED[kind])
             except NO_ANSWER:
                 self._is_plain[id(op)] = False
-        return (self.origin(a), self.origin(b)) if a and b and self._is_plain[id(op)] else None
+        return (self.origin(a), self.origin(b)) if self._is_plain[id(op)] else None
 
     def other(self, node: Node | None, kind: str, operand: Tensor) -> Tensor | None:
         """What the node adds to `operand`, or multiplies it by."""

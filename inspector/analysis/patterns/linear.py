@@ -21,16 +21,15 @@ def linear_layers(flow: Dataflow) -> Iterator[Match]:
 
 
 def _product(flow: Dataflow, node: Node) -> Match | None:
-    op = flow.plumbing.ops[node]
-    slots = op.linear_operands()
-    if slots is None or op.fused_clamp():
+    slots = flow.plumbing.ops[node].linear_operands()
+    if slots is None or flow.is_clamped(node):
         return None
     x, weights, result = node.input(slots.input), node.input(slots.weights), node.outputs[0]
     if not (x and weights and weights in flow.constants and len(weights.shape) == 2):
         return None
     axis = slots.channel_axis(2)
     sizes = {"in_features": weights.shape[1 - axis], "out_features": weights.shape[axis]}
-    if not product_is_plain(flow, node) or min(sizes.values()) < 1:
+    if not _is_plain(flow, node) or min(sizes.values()) < 1:
         return None
     match = Match(PatternKind.LINEAR, [node], {"input": flow.origin(x)}, result, sizes)
     match.weights["weights"] = weights
@@ -43,7 +42,7 @@ def _product(flow: Dataflow, node: Node) -> Match | None:
     return match if is_float(result) or result.bits <= 16 else None
 
 
-def product_is_plain(flow: Dataflow, node: Node) -> bool:
+def _is_plain(flow: Dataflow, node: Node) -> bool:
     """Whether the product neither transposes its first operand nor scales its terms."""
     op = flow.plumbing.ops[node]
     defaults = {"transposes_left": False, "alpha": 1, "beta": 1}
@@ -89,19 +88,10 @@ def _add_bias(flow: Dataflow, match: Match) -> None:
         user = flow.only_user(result)
     if "bias" in match.weights or not user:
         return
-    bias = flow.other(user, Kind.ADD, result) or _quantized_addend(flow, user, match.nodes[0])
+    bias = flow.other(user, Kind.ADD, result)
     if bias and _is_per_feature(flow, bias, match):
         match.nodes += [*nodes, user]
         match.weights["bias"], match.output = bias, user.outputs[0]
-
-
-def _quantized_addend(flow: Dataflow, add: Node, product: Node) -> Tensor | None:
-    """Of an addition whose operands each come with a scale and a zero point."""
-    if flow.kinds[add] != Kind.ADD or len(add.inputs) < 7:
-        return None
-    first, second = add.inputs[:3], add.inputs[3:6]
-    sums = product.outputs[0], *product.inputs[-2:]
-    return second[0] if first == sums else first[0] if second == sums else None
 
 
 def _regroups_rows(flow: Dataflow, node: Node) -> bool:

@@ -73,7 +73,7 @@ def _variance(flow: Dataflow, root: Node) -> tuple[_Mean, float] | None:
     nodes, tensor, epsilon = [root], flow.varying(root)[0], 0.0
     while (node := flow.producer(tensor)) and len(nodes) < _MOST_STEPS:
         if flow.kinds[node] != Kind.RESHAPE:
-            factor, offset = flow.affine(node) or (0, 0)
+            factor, offset = flow.affine(node, is_signed=False) or (0, 0)
             if epsilon or abs(factor - 1) > 1e-9 or not 0 <= offset <= _LARGEST_EPSILON:
                 break
             epsilon = offset

@@ -46,7 +46,7 @@ def rotary_embeddings(flow: Dataflow) -> Iterator[Match]:
 
 def _join(flow: Dataflow, node: Node) -> _Join | None:
     parts, shape = flow.varying(node), node.outputs[0].shape
-    if len(parts) != 2 or len(node.inputs) != 2 or not shape or not parts[0].shape:
+    if len(parts) != 2 or len(flow.form(node).inputs) != 2 or not shape or not parts[0].shape:
         return None
     if flow.kinds[node] == Kind.CONCATENATE and shape[-1] == 2 * parts[0].shape[-1] > 2:
         return _Join(parts[0], parts[1], [node], False)

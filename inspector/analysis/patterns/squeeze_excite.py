@@ -87,8 +87,8 @@ def _sort_step(flow: Dataflow, node: Node, layers: list[Node], gate: list[Node])
     kind = flow.kinds[node]
     if kind in _LAYERS and not gate:
         layers.append(node)
-        return len(layers) == 1 or not flow.plumbing.ops[node].fused_clamp()
-    is_bias = flow.binary(node, Kind.ADD) and all(t and t.size != 1 for t in node.inputs)
+        return len(layers) == 1 or not flow.is_clamped(node)
+    is_bias = flow.binary(node, Kind.ADD) and all(t and t.size != 1 for t in flow.form(node).inputs)
     if kind == Kind.RESHAPE or (layers and not gate and (is_bias or kind == Kind.BATCH_NORM)):
         return True
     if len(layers) == 2 and kind in _GATES:

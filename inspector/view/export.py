@@ -57,9 +57,7 @@ def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[No
     return graphs.pop(), sorted(chosen, key=lambda node: node.index)
 
 
-def part_scene(
-    model: Model, part: Part, graph: int | str, constants: bool, raw: bool = False
-) -> Scene:
+def part_scene(model: Model, part: Part, graph: int | str, constants: bool, raw: bool) -> Scene:
     model = as_computed(model)
     index, nodes = part_nodes(model, part, graph)
     outline = (outline_of if raw else layers_of)(model)
@@ -113,7 +111,7 @@ def svg_of(
     direction: str,
     constants: bool,
     aspect: Aspect,
-    raw: bool = False,
+    raw: bool,
 ) -> Svg:
     scene = part_scene(model, part, graph, constants, raw)
     picture = Svg(to_svg(*_laid_out(scene, direction, aspect)))
@@ -128,7 +126,7 @@ def png_of(
     direction: str,
     constants: bool,
     aspect: Aspect,
-    raw: bool = False,
+    raw: bool,
 ) -> Png:
     from inspector.view.png import to_png
 

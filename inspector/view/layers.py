@@ -1,6 +1,6 @@
 """The outline that shows a model as its author thinks of it: layers, and runs of blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from inspector.analysis.patterns import Pattern, PatternKind, patterns_of
@@ -10,7 +10,7 @@ from inspector.ir import Model, Node
 from inspector.ir.model import once_per_model
 from inspector.ops.base.kinds import Trait
 from inspector.view.folding import Folding
-from inspector.view.groups import Group, Member, Role, nodes_of
+from inspector.view.groups import Group, Member, Role, first_index, nodes_of
 from inspector.view.outline import Outline, outline_of, root_group
 from inspector.view.runs import with_runs
 from inspector.view.wiring import Wiring
@@ -105,9 +105,15 @@ def _side_group(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
     }
     if not uses:
         return
+    # What is computed from the queries is a position term, and part of its own layer.
+    queries = {wiring.makers.get(p.inputs[0]) for _, card in uses if (p := _pattern(card))}
     early: dict[Member, None] = {}
     for card in wiring.cards:
-        if isinstance(card, Node) and all(source in early for source in wiring.sources[card]):
+        if (
+            isinstance(card, Node)
+            and card not in queries
+            and all(source in early for source in wiring.sources[card])
+        ):
             early[card] = None
     served: dict[Member, set[Member]] = {}
     for card in reversed(early):
@@ -123,12 +129,9 @@ def _side_group(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
 
 
 def _self_attentions(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
-    """Where rotations, caches or relative positions crowd it, attention takes in its projections."""
+    """Rotations, caches and position terms crowd a block, so attention takes in its projections."""
 
-    def projects(card: Member) -> bool:
-        """A product of two computed tensors, such as a position term, is no projection."""
-        if isinstance(card, Node) and len(wiring.sources[card]) > 1:
-            return False
+    def has_products(card: Member) -> bool:
         ops = (plumbing.ops.get(node) for node in nodes_of(card))
         return any(op and Trait.HAS_MACS in op.traits for op in ops)
 
@@ -136,30 +139,50 @@ def _self_attentions(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
     for attention in wiring.cards:
         if not (pattern := _pattern(attention)) or pattern.kind is not PatternKind.ATTENTION:
             continue
-        members, ends = [attention], set[Member]()
-        is_relative = len(wiring.targets[attention]) > 1 and len(pattern.outputs) > 1
-        for card in members if is_relative else ():  # The list grows down to the projection.
-            ends.update(filter(projects, wiring.targets[card]))
-            members += [each for each in wiring.targets[card] if each not in {*members, *ends}]
-            if len(members) > _MOST_AROUND_ATTENTION:
-                break
-        for card in members:  # And upstream, as far as the projections.
-            for source in () if card is not attention and projects(card) else wiring.sources[card]:
+        between, projection = _down_to_projection(wiring, attention, has_products)
+        is_relative = (
+            projection is not None
+            and len(pattern.outputs) > 1
+            and len(wiring.targets[attention]) > 1
+        )
+        members = [attention, *between] if is_relative else [attention]
+        inner = set(members)
+        if is_relative:  # The position term of the scores is a product with the same queries.
+            inner.update(*(wiring.targets[source] for source in wiring.sources[attention]))
+        for card in members:  # The list grows upstream, as far as the projections.
+            for source in () if card not in inner and has_products(card) else wiring.sources[card]:
                 is_private = all(each in members for each in wiring.targets[source])
                 may_join = not isinstance(source, Group) or source.role is Role.LAYER
                 if is_private and may_join and source not in members and source not in taken:
                     members.append(source)
             if len(members) > _MOST_AROUND_ATTENTION:
                 break
-        is_crowded = len(ends) == 1 if is_relative else any(_is(card, PatternKind.ROTARY_EMBEDDING) for card in members)
+        is_crowded = is_relative or any(_is(card, PatternKind.ROTARY_EMBEDDING) for card in members)
+        members.reverse()
+        if projection and (is_relative or not between):
+            members.append(projection)
         if is_crowded and len(members) <= _MOST_AROUND_ATTENTION and taken.isdisjoint(members):
-            members.reverse()
-            if len(after := ends or wiring.targets[attention]) == 1:
-                members += [each for each in after if projects(each) and each not in taken]
             taken.update(members)
             group = Group.of(Role.LAYER, "Self-attention", members)
             group.pattern = _without_scale(pattern) if is_relative else pattern
             yield group
+
+
+def _down_to_projection(
+    wiring: Wiring, attention: Member, has_products: Callable[[Member], bool]
+) -> tuple[list[Member], Member | None]:
+    """The first product that all ways from attention lead through, and the cards before it."""
+    between: list[Member] = []
+    ahead = set(wiring.targets[attention])
+    while ahead and len(between) < _MOST_AROUND_ATTENTION:
+        ahead.remove(card := min(ahead, key=first_index))
+        if not ahead and has_products(card):
+            return between, card
+        if not wiring.targets[card] or card in between:
+            break
+        between.append(card)
+        ahead.update(wiring.targets[card])
+    return [], None
 
 
 def _without_scale(pattern: Pattern) -> Pattern:

@@ -117,6 +117,15 @@ def test_attention_with_relative_positions_is_one_card(way):
     assert card.pattern.arguments == {"heads": 3, "head_size": 4}
 
 
+def test_heads_that_lie_in_the_batch_are_not_counted_as_one():
+    def compute(net, x):
+        q, k, v = (f(x).view(4, 3, 4).transpose(0, 1) for f in (net.q, net.k, net.v))
+        return (q @ k.transpose(1, 2)).softmax(-1) @ v + q
+
+    found = {each.kind: each.arguments for each in inspector.load(exported(compute)).patterns}
+    assert found["attention"] == {"head_size": 4, "scale": 1}
+
+
 def block(net, x):
     x = net.norm(x)
     q, k, v = (f(x).view(1, 4, 3, 4).transpose(1, 2) for f in (net.q, net.k, net.v))

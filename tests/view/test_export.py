@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,10 +11,10 @@ import pytest
 from PIL import Image
 
 import inspector
-from inspector.view.export import svg_of
 from tests.support import graphs
 from tests.support.reports import command, replies_in
 from tests.support.tflite_builder import Graph, Op, T, build, const
+from tests.support.transformers import quantized_resnet, transformer
 
 
 @pytest.fixture(scope="module")
@@ -87,9 +88,39 @@ def test_svg_of_the_whole_or_a_part(digits):
     assert "from CONV_2D #2" in digits.to_svg(range(3, 5))
     assert list(svg_nodes(inspector.load(graphs.with_branches()).to_svg(graph="magnitude"))) == [0]
     large = inspector.load(graphs.generated("skips", 600))
-    assert len(svg_nodes(svg_of(large, None, 0, "TB", False, None, True))) == 600
+    assert len(svg_nodes(large.to_svg(raw=True))) == 600
     with pytest.raises(inspector.NotFoundError, match="scope"):
         digits.to_svg("max_poo")
+
+
+def svg_titles(text):
+    cards = (g for g in ElementTree.fromstring(text) if g.get("class") in ("node", "group"))
+    return [next(card.itertext()) for card in cards]
+
+
+def test_a_picture_has_the_explorers_cards():
+    model = inspector.load(transformer())
+    assert svg_titles(model.to_svg()) == ["Attention mask", "Layer norm", "layer"]
+    assert "×3" in model.to_svg() and "×3" in model.to_graphviz().source
+    assert len(svg_nodes(model.to_svg(raw=True))) == len(model.nodes)
+    assert model.to_png().size < model.to_png(raw=True).size
+    assert "QuantizeLinear" not in inspector.load(quantized_resnet()).to_svg()
+
+
+def test_a_part_has_the_layers_that_lie_within_it():
+    model = inspector.load(transformer())
+    assert Counter(svg_titles(model.to_svg("layer.1"))) == {
+        "Linear": 6,
+        "Attention": 1,
+        "Add": 2,
+        "Layer norm": 2,
+        "GELU": 1,
+    }
+    norm = model.patterns[0].nodes
+    for nodes in norm, norm[:3]:
+        assert svg_titles(model.to_svg(nodes)) == [node.op for node in nodes]
+    shape = next(node for node in model.nodes if node.op == "Shape")
+    assert svg_titles(model.to_svg([shape])) == ["Shape"]
 
 
 def test_dot_has_every_edge(digits):

@@ -15,7 +15,6 @@ from PIL import Image
 
 import inspector
 from inspector.view import layout, ordering, png
-from inspector.view.export import svg_of
 from inspector.view.labels import with_room_for_labels
 from inspector.view.lettering import text_width
 from inspector.view.names import chosen_name
@@ -122,9 +121,7 @@ def test_everything_draws_without_pygraphviz(no_graphviz, kind, tmp_path):
     model = inspector.load(graphs.generated(kind, 40))
     assert model.show() and model.report(tmp_path / "r.html").exists()
     assert model.to_png(range(8)).size > (0, 0) and "digraph" in model.to_graphviz().source
-    cards = ElementTree.fromstring(svg_of(model, None, 0, "TB", False, None, True)).findall(
-        ".//*[@data-index]"
-    )
+    cards = ElementTree.fromstring(model.to_svg(raw=True)).findall(".//*[@data-index]")
     boxes = [[int(card[0].get(name)) for name in ("x", "y", "width", "height")] for card in cards]
     assert len(boxes) == len(model.nodes) and all(apart(a, b) for a, b in combinations(boxes, 2))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from inspector.analysis.patterns.activations import activations
 from inspector.analysis.patterns.attention import attentions
-from inspector.analysis.patterns.dataflow import Dataflow, Match
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow
 from inspector.analysis.patterns.linear import linear_layers
 from inspector.analysis.patterns.norms import norms
 from inspector.analysis.patterns.plumbing import plumbing_of
@@ -43,7 +43,7 @@ def patterns_of(model: Model) -> Patterns:
     return Patterns(tuple(sorted(found, key=lambda pattern: pattern.nodes[-1].key)))
 
 
-def _matches(flow: Dataflow) -> Iterator[Match]:
+def _matches(flow: Dataflow) -> Iterator[Candidate]:
     """Where two want the same node, the earlier one gets it."""
     curves = list(activations(flow))
     gates = squeeze_excites(flow, curves)
@@ -52,7 +52,7 @@ def _matches(flow: Dataflow) -> Iterator[Match]:
     )
 
 
-def _enclosed(flow: Dataflow, match: Match) -> set[Node] | None:
+def _enclosed(flow: Dataflow, match: Candidate) -> set[Node] | None:
     """The nodes with their own plumbing; None if something else reads a value from inside."""
     graph, plumbing, nodes = flow.graph, flow.plumbing, set(match.nodes)
     inner = [t for node in nodes for t in node.outputs if t is not match.output]
@@ -79,7 +79,7 @@ def _enclosed(flow: Dataflow, match: Match) -> set[Node] | None:
     return nodes
 
 
-def _pattern(model: Model, flow: Dataflow, match: Match, nodes: set[Node]) -> Pattern:
+def _pattern(model: Model, flow: Dataflow, match: Candidate, nodes: set[Node]) -> Pattern:
     """It refers to `model`'s own nodes and tensors, and not to those of its copy with dims."""
     own = model.graphs[flow.graph.index]
     ordered = sorted(nodes, key=lambda node: node.index)

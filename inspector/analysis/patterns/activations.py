@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspector.analysis.patterns.dataflow import ARITHMETIC, Dataflow, Match
+from inspector.analysis.patterns.dataflow import ARITHMETIC, Candidate, Dataflow
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.kinds import Kind
@@ -16,9 +16,9 @@ _TANH_GELU = _X / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (_X + 0.044715 * _X*
 _SILU = _X / 2 * (1 + np.tanh(_X / 2))
 _HARD_SWISH = _X * np.clip(_X + 3, 0, 6) / 6
 
-Formula = tuple[PatternKind, dict[str, str], Array]
-_HARD: Formula = PatternKind.HARD_SWISH, {}, _HARD_SWISH
-_BY_CURVE: dict[str, Formula] = {
+_Activation = tuple[PatternKind, dict[str, str], Array]
+_HARD: _Activation = PatternKind.HARD_SWISH, {}, _HARD_SWISH
+_BY_CURVE: dict[str, _Activation] = {
     "erf": (PatternKind.GELU, {"form": "erf"}, _ERF_GELU),
     Kind.TANH: (PatternKind.GELU, {"form": "tanh"}, _TANH_GELU),
     Kind.SIGMOID: (PatternKind.SILU, {}, _SILU),
@@ -29,13 +29,13 @@ _MOST_NODES = 12
 _MOST_STEPS_AFTER = 4
 
 
-def activations(flow: Dataflow) -> Iterator[Match]:
+def activations(flow: Dataflow) -> Iterator[Candidate]:
     curves = [(node, _BY_CURVE[flow.kinds[node]]) for node in flow.of_kind(*_BY_CURVE)]
     curves += [(n, _HARD) for n in flow.of_kind(Kind.ADD) if flow.plumbing.ops[n].fused_clamp()]
     return filter(None, (_around(flow, curve, formula) for curve, formula in curves))
 
 
-def _around(flow: Dataflow, curve: Node, formula: Formula) -> Match | None:
+def _around(flow: Dataflow, curve: Node, formula: _Activation) -> Candidate | None:
     kind, arguments, expected = formula
     last, is_gated = curve, False
     for _ in range(_MOST_STEPS_AFTER):
@@ -46,7 +46,7 @@ def _around(flow: Dataflow, curve: Node, formula: Formula) -> Match | None:
         is_gated |= is_product and len(flow.varying(user)) == 2
         for x, nodes in _functions_of_one_tensor(flow, last, curve) if is_gated else ():
             if _agrees(flow, x, nodes, expected):
-                return Match(kind, nodes, {"input": x}, last.outputs[0], dict(arguments))
+                return Candidate(kind, nodes, {"input": x}, last.outputs[0], dict(arguments))
     return None
 
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.analysis.patterns import axes
-from inspector.analysis.patterns.axes import MOVES, Layout, holds_just, layout_of, moved
-from inspector.analysis.patterns.dataflow import Dataflow, Match, shortest
+from inspector.analysis.patterns.axes import MOVES, AxisParts, holds_just, layout_of, moved
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow, shortest
 from inspector.analysis.patterns.plumbing import dims_of
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
@@ -24,7 +24,7 @@ _HIDING = -1e4
 
 
 @dataclass
-class _Operand:
+class _HeadInput:
     """The query, the key or the value, traced back to where its heads are split."""
 
     source: Tensor
@@ -34,7 +34,7 @@ class _Operand:
     """How many heads share each of its own."""
 
 
-class _Product(NamedTuple):
+class _Contraction(NamedTuple):
     """In Einstein's notation: `k` is summed over, and `i` and `j` are the operands' own axes.
 
     The others are in both, and are `…CBA` in the result.
@@ -49,7 +49,7 @@ class _Product(NamedTuple):
 
 
 @dataclass
-class _Scores:
+class _ScorePath:
     product: Node
     steps: list[Node]
     """From the product to the softmax."""
@@ -58,7 +58,7 @@ class _Scores:
     softcap: float | None
 
 
-def attentions(flow: Dataflow) -> Iterator[Match]:
+def attentions(flow: Dataflow) -> Iterator[Candidate]:
     for node in flow.of_kind(Kind.SOFTMAX):
         if match := _spelled_out(flow, node):
             yield match
@@ -67,8 +67,8 @@ def attentions(flow: Dataflow) -> Iterator[Match]:
             yield match
 
 
-def _operand(flow: Dataflow, tensor: Tensor, may_scale: bool) -> _Operand:
-    found = _Operand(flow.origin(tensor))
+def _operand(flow: Dataflow, tensor: Tensor, may_scale: bool) -> _HeadInput:
+    found = _HeadInput(flow.origin(tensor))
     while len(found.nodes) < _MOST_STEPS:
         nodes, found.source = axes.moves_before(flow, found.source)
         found.nodes += nodes
@@ -97,14 +97,14 @@ def _head_repeats(flow: Dataflow, node: Node) -> int | None:
     return result.shape[2] if result.shape[2] > 0 else None
 
 
-def _scores(flow: Dataflow, tensor: Tensor, budget: list[int]) -> _Scores | None:
+def _scores(flow: Dataflow, tensor: Tensor, budget: list[int]) -> _ScorePath | None:
     """Walks back from the softmax. An addition has two ways back, so the steps are counted."""
     node, budget[0] = flow.producer(tensor), budget[0] - 1
     if node is None or budget[0] < 0 or not flow.only_user(tensor):
         return None
     kind = flow.kinds[node]
     if kind in _PRODUCTS:
-        return _Scores(node, [], 1.0, [], None) if len(flow.varying(node)) == 2 else None
+        return _ScorePath(node, [], 1.0, [], None) if len(flow.varying(node)) == 2 else None
     for earlier, mask in _ways_back(flow, node):
         if found := _scores(flow, earlier, budget):
             found.steps.append(node)
@@ -137,7 +137,7 @@ def _number(flow: Dataflow, tensor: Tensor | None) -> float:
     return float(tensor.real(value).item())
 
 
-def _add_scaling(flow: Dataflow, scores: _Scores, node: Node) -> bool:
+def _add_scaling(flow: Dataflow, scores: _ScorePath, node: Node) -> bool:
     """Scaling and soft-capping come before any mask."""
     if scores.masks:
         return False
@@ -164,7 +164,7 @@ def _softmax_axis(flow: Dataflow, node: Node) -> tuple[int, float] | None:
     return (along[0], math.log(top / (1 - top))) if along else None
 
 
-def _product(flow: Dataflow, node: Node) -> _Product | None:
+def _contraction(flow: Dataflow, node: Node) -> _Contraction | None:
     operands, (op, inputs) = flow.varying(node), flow.form(node)
     if len(set(operands)) != 2 or [*filter(None, inputs)][2:] or flow.is_clamped(node):
         return None
@@ -178,11 +178,11 @@ def _product(flow: Dataflow, node: Node) -> _Product | None:
         samples = (np.ones([_SAMPLE_SIZES[letter] for letter in term]) for term in terms)
         if found := flow.attempt(node, dict(zip(operands, samples, strict=True))):
             factor = float(found[0].flat[0]) / _SAMPLE_SIZES["k"]
-            return _Product((left + terms[0], right + terms[1]), result + "ij", factor)
+            return _Contraction((left + terms[0], right + terms[1]), result + "ij", factor)
     return None
 
 
-def _einsum(equation: str, ranks: list[int]) -> _Product | None:
+def _einsum(equation: str, ranks: list[int]) -> _Contraction | None:
     """Given if the equation is one of a batch of matrix products."""
     terms = equation.replace(" ", "").replace("->", ",").split(",")
     if len(terms) != 3:
@@ -199,7 +199,7 @@ def _einsum(equation: str, ranks: list[int]) -> _Product | None:
     if not len(i) == len(j) == len(k) == 1 or set(ranks) != {len(batch) + 2}:
         return None
     names = str.maketrans("".join([*i, *j, *k, *batch]), "ijk" + ascii_uppercase[: len(batch)])
-    return _Product((left.translate(names), right.translate(names)), result.translate(names))
+    return _Contraction((left.translate(names), right.translate(names)), result.translate(names))
 
 
 def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | None:
@@ -218,7 +218,7 @@ def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | N
     return (steps, products[0]) if len(products) == 1 else None
 
 
-def _followed(flow: Dataflow, layout: Layout | None, steps: list[Node]) -> Layout | None:
+def _followed(flow: Dataflow, layout: AxisParts | None, steps: list[Node]) -> AxisParts | None:
     for node in steps:
         if layout is None:
             break
@@ -229,14 +229,14 @@ def _followed(flow: Dataflow, layout: Layout | None, steps: list[Node]) -> Layou
     return layout
 
 
-def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
+def _spelled_out(flow: Dataflow, softmax: Node) -> Candidate | None:
     logits = softmax.input(0)
     scores = logits and _scores(flow, logits, [2 * _MOST_STEPS])
     after = scores and _after_softmax(flow, softmax)
     if not scores or not after:
         return None
     steps, mix = after
-    first, second = _product(flow, scores.product), _product(flow, mix)
+    first, second = _contraction(flow, scores.product), _contraction(flow, mix)
     normalized = _softmax_axis(flow, softmax)
     if not first or not second or not normalized or second.factor != 1:
         return None
@@ -263,9 +263,9 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
     nodes = [scores.product, *scores.steps, softmax, *steps, mix]
     match = _joined(flow, nodes, mix, {"query": query, "key": key, "value": value})
     match.inputs |= {f"mask{at or ''}": mask for at, mask in enumerate(scores.masks)}
-    heads, sharing = _heads(
-        flow, mix, second.roles(*["query", "value"][:: -1 if side else 1]), query
-    )
+    is_split = Kind.RESHAPE in map(flow.kinds.get, [*query.nodes, *key.nodes, *value.nodes])
+    roles = second.roles(*["query", "value"][:: -1 if side else 1])
+    heads, sharing = _heads(flow, mix, roles, is_split)
     sharing *= key.repeats
     if len(raw.shape) == 4 and heads == raw.shape[first.result.index("A")]:
         at = int(keys == "right")  # The product may broadcast one key head.
@@ -278,14 +278,16 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Match | None:
     return match
 
 
-def _weights_values(layout: Layout, term: str, keys: str) -> bool:
+def _weights_values(layout: AxisParts, term: str, keys: str) -> bool:
     """Whether the keys are summed over, and the heads and the queries have not changed places."""
     roles = dict.fromkeys("ij", "left" if keys == "right" else "right") | {"k": keys}
     axes_kept = (holds_just(layout, at, roles[x]) for at, x in enumerate(term) if x in roles)
     return len(layout) == len(term) and all(axes_kept)
 
 
-def _heads(flow: Dataflow, mix: Node, roles: list[str], query: _Operand) -> tuple[int | None, int]:
+def _heads(
+    flow: Dataflow, mix: Node, roles: list[str], is_split: bool
+) -> tuple[int | None, int]:
     """How many heads there are, and how many of them lie among the queries of one key head."""
     result = mix.outputs[0]
     queries = dims_of(result)[roles.index("query")]
@@ -300,7 +302,6 @@ def _heads(flow: Dataflow, mix: Node, roles: list[str], query: _Operand) -> tupl
     if len(result.shape) == 4:
         _, heads = (size for size, role in zip(result.shape, roles, strict=True) if role == "batch")
         return heads if heads > 0 else None, 1
-    is_split = any(flow.kinds[node] == Kind.RESHAPE for node in query.nodes)
     return (None if is_split or len(result.shape) > 4 else 1), 1
 
 
@@ -310,14 +311,16 @@ def _arguments(heads: int | None, key_heads: int | None, size: int, scale: float
     return {name: n for name, n in counts.items() if n and n > 0} | {"scale": shortest(scale)}
 
 
-def _joined(flow: Dataflow, core: list[Node], last: Node, operands: dict[str, _Operand]) -> Match:
+def _joined(
+    flow: Dataflow, core: list[Node], last: Node, operands: dict[str, _HeadInput]
+) -> Candidate:
     merge = axes.moves_after(flow, last.outputs[0])
     nodes = [*(node for each in operands.values() for node in each.nodes), *core, *merge]
     inputs = {role: each.source for role, each in operands.items()}
-    return Match(PatternKind.ATTENTION, nodes, inputs, [last, *merge][-1].outputs[0])
+    return Candidate(PatternKind.ATTENTION, nodes, inputs, [last, *merge][-1].outputs[0])
 
 
-def _around_one_op(flow: Dataflow, node: Node) -> Match | None:
+def _around_one_op(flow: Dataflow, node: Node) -> Candidate | None:
     """The attention op on (batch, heads, positions, size) leaves the splitting to other nodes."""
     op, tensors = flow.plumbing.ops[node], [t for t in node.inputs[:3] if t and len(t.shape) == 4]
     scale_for = getattr(op, "scale_for", None)

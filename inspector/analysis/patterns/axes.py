@@ -13,7 +13,7 @@ MOVES = Kind.RESHAPE, Kind.TRANSPOSE
 _LONGEST_CHAIN = 12
 
 
-class Factor(NamedTuple):
+class AxisPart(NamedTuple):
     """An axis as it was at the start, or a part that a reshape has split off one."""
 
     role: str
@@ -22,22 +22,22 @@ class Factor(NamedTuple):
     """Sorts the parts of one axis from the slowest to the fastest."""
 
 
-Layout = list[list[Factor]]
-"""The factors of each axis. Those of size 1 are left out."""
+AxisParts = list[list[AxisPart]]
+"""The parts of each axis. Those of size 1 are left out."""
 
 
-def layout_of(tensor: Tensor, roles: Sequence[str]) -> Layout:
+def layout_of(tensor: Tensor, roles: Sequence[str]) -> AxisParts:
     pairs = enumerate(zip(roles, dims_of(tensor), strict=True))
-    return [[Factor(role, size, (axis,))] if size != 1 else [] for axis, (role, size) in pairs]
+    return [[AxisPart(role, size, (axis,))] if size != 1 else [] for axis, (role, size) in pairs]
 
 
-def moved(flow: Dataflow, node: Node, layout: Layout) -> Layout | None:
+def moved(flow: Dataflow, node: Node, layout: AxisParts) -> AxisParts | None:
     """The layout after a reshape or a transpose; None if it cannot be told."""
     if flow.kinds[node] == Kind.TRANSPOSE:
         order = flow.axis_order(node)
         return [layout[axis] for axis in order] if order and len(order) == len(layout) else None
     pending = [factor for axis in reversed(layout) for factor in reversed(axis)]
-    result: Layout = []
+    result: AxisParts = []
     for left in dims_of(node.outputs[0]):
         result.append([])
         while left != 1:
@@ -48,8 +48,8 @@ def moved(flow: Dataflow, node: Node, layout: Layout) -> Layout | None:
                 result[-1].append(factor)
                 left = rest
             elif (rest := quotient(size, left)) is not None:
-                result[-1].append(Factor(role, left, (*place, 0)))
-                pending.append(Factor(role, rest, (*place, 1)))
+                result[-1].append(AxisPart(role, left, (*place, 0)))
+                pending.append(AxisPart(role, rest, (*place, 1)))
                 left = 1
             else:
                 return None
@@ -64,7 +64,7 @@ def quotient(whole: Any, part: Any) -> Any:
     return found if found * part == whole else None
 
 
-def holds_just(layout: Layout, axis: int, role: str) -> bool:
+def holds_just(layout: AxisParts, axis: int, role: str) -> bool:
     """Whether an axis is the one that had this role at the start, whole and in order."""
     own = [factor for each in layout for factor in each if factor.role == role]
     return layout[axis] == sorted(own, key=lambda factor: factor.place)

@@ -38,7 +38,7 @@ _EXPECTED = {
 
 
 @dataclass
-class Match:
+class Candidate:
     """A pattern whose formula holds. It is still to be seen whether it keeps to itself."""
 
     kind: PatternKind

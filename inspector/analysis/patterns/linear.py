@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from inspector.analysis.patterns.dataflow import Dataflow, Match
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow
 from inspector.analysis.patterns.plumbing import dims_of, is_float
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
@@ -11,7 +11,7 @@ from inspector.ops.base.kinds import Kind
 DYNAMIC_QUANTIZE = "dynamic quantize"
 
 
-def linear_layers(flow: Dataflow) -> Iterator[Match]:
+def linear_layers(flow: Dataflow) -> Iterator[Candidate]:
     for product in flow.of_kind(Kind.MATRIX_PRODUCT):
         if match := _product(flow, product):
             _add_bias(flow, match)
@@ -20,7 +20,7 @@ def linear_layers(flow: Dataflow) -> Iterator[Match]:
                 yield match
 
 
-def _product(flow: Dataflow, node: Node) -> Match | None:
+def _product(flow: Dataflow, node: Node) -> Candidate | None:
     slots = flow.plumbing.ops[node].linear_operands()
     if slots is None or flow.is_clamped(node):
         return None
@@ -31,7 +31,7 @@ def _product(flow: Dataflow, node: Node) -> Match | None:
     sizes = {"in_features": weights.shape[1 - axis], "out_features": weights.shape[axis]}
     if not _is_plain(flow, node) or min(sizes.values()) < 1:
         return None
-    match = Match(PatternKind.LINEAR, [node], {"input": flow.origin(x)}, result, sizes)
+    match = Candidate(PatternKind.LINEAR, [node], {"input": flow.origin(x)}, result, sizes)
     match.weights["weights"] = weights
     if slots.bias is not None and (bias := node.input(slots.bias)):
         if not _is_per_feature(flow, bias, match):
@@ -49,7 +49,7 @@ def _is_plain(flow: Dataflow, node: Node) -> bool:
     return all(getattr(op, name, default) == default for name, default in defaults.items())
 
 
-def _add_rescaling(flow: Dataflow, match: Match) -> bool:
+def _add_rescaling(flow: Dataflow, match: Candidate) -> bool:
     """The integer sums are cast, and multiplied by the input's scale times the weights'."""
     quantize, cast = flow.producer(match.inputs["input"]), flow.only_user(match.output)
     if not quantize or len(quantize.outputs) != 3 or not cast or flow.kinds[cast] != Kind.CAST:
@@ -74,13 +74,15 @@ def _add_rescaling(flow: Dataflow, match: Match) -> bool:
     return True
 
 
-def _is_per_feature(flow: Dataflow, tensor: Tensor, match: Match, or_single: bool = False) -> bool:
+def _is_per_feature(
+    flow: Dataflow, tensor: Tensor, match: Candidate, or_single: bool = False
+) -> bool:
     count = match.arguments["out_features"]
     fits = tensor.size == count and tensor.shape[-1:] in ((count,), ())
     return tensor in flow.constants and (fits or (or_single and tensor.size == 1))
 
 
-def _add_bias(flow: Dataflow, match: Match) -> None:
+def _add_bias(flow: Dataflow, match: Candidate) -> None:
     nodes, result = [], match.output
     user = flow.only_user(result)
     if user and _regroups_rows(flow, user):
@@ -101,7 +103,7 @@ def _regroups_rows(flow: Dataflow, node: Node) -> bool:
     return x.shape[-1] == result.shape[-1] > 0
 
 
-def _add_flattening(flow: Dataflow, match: Match) -> None:
+def _add_flattening(flow: Dataflow, match: Candidate) -> None:
     """Some products take only matrices, so the rows are flattened before and restored after."""
     x = match.inputs["input"]
     before, after = flow.producer(x), flow.only_user(match.output)

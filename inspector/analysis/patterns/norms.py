@@ -6,26 +6,25 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.analysis.patterns.dataflow import Dataflow, Match, shortest
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow, shortest
 from inspector.analysis.patterns.plumbing import dims_of
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind
 
-Axes = tuple[int, ...]
 _SUM = "reduce to sum"
 _LARGEST_EPSILON = 0.1
 _MOST_STEPS = 4
 
 
 @dataclass
-class _Mean:
+class _MeanNodes:
     of: Tensor
-    axes: Axes
+    axes: tuple[int, ...]
     nodes: list[Node]
 
 
-def norms(flow: Dataflow) -> Iterator[Match]:
+def norms(flow: Dataflow) -> Iterator[Candidate]:
     for root in flow.of_kind("square root", "inverse square root", Kind.POWER):
         if (match := _standardization(flow, root)) and _complete(flow, match):
             yield match
@@ -34,7 +33,7 @@ def norms(flow: Dataflow) -> Iterator[Match]:
             yield match
 
 
-def _mean(flow: Dataflow, tensor: Tensor) -> _Mean | None:
+def _mean(flow: Dataflow, tensor: Tensor) -> _MeanNodes | None:
     """The mean that a tensor holds, perhaps as a scaled sum, and perhaps reshaped since."""
     nodes: list[Node] = []
     factor = 1.0
@@ -46,20 +45,20 @@ def _mean(flow: Dataflow, tensor: Tensor) -> _Mean | None:
             if not axes or all(tensor.shape[axis] == 1 for axis in axes):
                 return None
             count = math.prod(max(tensor.shape[axis], 0) for axis in axes) if kind == _SUM else 1
-            return _Mean(tensor, axes, nodes) if abs(factor * count - 1) < 1e-6 else None
+            return _MeanNodes(tensor, axes, nodes) if abs(factor * count - 1) < 1e-6 else None
         if kind != Kind.RESHAPE and not (factor := factor * (flow.factor(node) or 0)):
             break
     return None
 
 
-def _lines_up(statistic: Tensor, x: Tensor, axes: Axes) -> bool:
+def _lines_up(statistic: Tensor, x: Tensor, axes: tuple[int, ...]) -> bool:
     """Whether each statistic broadcasts over the very elements that it was taken of."""
     kept = [1 if axis in axes else dim for axis, dim in enumerate(x.shape_signature or x.shape)]
     dims = statistic.shape_signature or statistic.shape
     return statistic.has_rank and [1] * (len(kept) - len(dims)) + list(dims) == kept
 
 
-def _deviations(flow: Dataflow, node: Node | None, kind: str) -> tuple[Tensor, _Mean] | None:
+def _deviations(flow: Dataflow, node: Node | None, kind: str) -> tuple[Tensor, _MeanNodes] | None:
     """The mean as it is used and as it is made, if the node takes it from its own tensor."""
     pair = flow.binary(node, kind)
     mean = pair and _mean(flow, pair[1])
@@ -68,7 +67,7 @@ def _deviations(flow: Dataflow, node: Node | None, kind: str) -> tuple[Tensor, _
     return None
 
 
-def _variance(flow: Dataflow, root: Node) -> tuple[_Mean, float] | None:
+def _variance(flow: Dataflow, root: Node) -> tuple[_MeanNodes, float] | None:
     """The mean of squares under a root, and the epsilon that is added to it."""
     nodes, tensor, epsilon = [root], flow.varying(root)[0], 0.0
     while (node := flow.producer(tensor)) and len(nodes) < _MOST_STEPS:
@@ -80,10 +79,10 @@ def _variance(flow: Dataflow, root: Node) -> tuple[_Mean, float] | None:
         nodes.append(node)
         tensor = flow.varying(node)[0]
     mean = _mean(flow, tensor)
-    return (_Mean(mean.of, mean.axes, mean.nodes + nodes), epsilon) if mean else None
+    return (_MeanNodes(mean.of, mean.axes, mean.nodes + nodes), epsilon) if mean else None
 
 
-def _standardization(flow: Dataflow, root: Node) -> Match | None:
+def _standardization(flow: Dataflow, root: Node) -> Candidate | None:
     found = _variance(flow, root) if len(set(flow.varying(root))) == 1 else None
     square = found and flow.producer(found[0].of)
     if not (found and square and (power := flow.exponent(root)) and abs(power) == 0.5):
@@ -104,11 +103,11 @@ def _standardization(flow: Dataflow, root: Node) -> Match | None:
     elif subtract is square:
         return None
     arguments = {"axes": variance.axes, "epsilon": shortest(epsilon)}
-    match = Match(kind, nodes, {"input": x}, root.outputs[0], arguments)
+    match = Candidate(kind, nodes, {"input": x}, root.outputs[0], arguments)
     return match if _add_division(flow, match, mean, power < 0) else None
 
 
-def _add_division(flow: Dataflow, match: Match, mean: Tensor | None, is_inverse: bool) -> bool:
+def _add_division(flow: Dataflow, match: Candidate, mean: Tensor | None, is_inverse: bool) -> bool:
     """Goes on from the deviation, or its inverse, to the standardized values."""
     x = match.inputs["input"]
     while (user := flow.only_user(match.output)) and user not in match.nodes:
@@ -137,7 +136,7 @@ def _add_division(flow: Dataflow, match: Match, mean: Tensor | None, is_inverse:
     return flow.binary(subtract, Kind.SUBTRACT) == (x, mean)
 
 
-def _add_folded_mean(flow: Dataflow, match: Match, mean: Tensor) -> bool:
+def _add_folded_mean(flow: Dataflow, match: Candidate, mean: Tensor) -> bool:
     """TensorFlow writes x × k + (shift − mean × k)."""
     scaled = {flow.other(n, Kind.MULTIPLY, match.output): n for n in flow.users(match.output)}
     if scaled.keys() != {match.inputs["input"], mean}:
@@ -156,7 +155,7 @@ def _add_folded_mean(flow: Dataflow, match: Match, mean: Tensor) -> bool:
     return True
 
 
-def _take(match: Match, node: Node) -> None:
+def _take(match: Candidate, node: Node) -> None:
     match.nodes.append(node)
     match.output = node.outputs[0]
 
@@ -166,7 +165,9 @@ def _varies_along(parameter: Tensor, rank: int) -> set[int]:
     return {axis for axis, size in enumerate(parameter.shape, first) if size != 1}
 
 
-def _add_parameter(flow: Dataflow, match: Match, role: str, kind: str, axes: Axes | None) -> bool:
+def _add_parameter(
+    flow: Dataflow, match: Candidate, role: str, kind: str, axes: tuple[int, ...] | None
+) -> bool:
     """Takes in a gain or a shift that runs along `axes`. False if it runs along others."""
     user = flow.only_user(match.output)
     parameter = flow.other(user, kind, match.output)
@@ -181,14 +182,14 @@ def _add_parameter(flow: Dataflow, match: Match, role: str, kind: str, axes: Axe
     return True
 
 
-def _add_parameters(flow: Dataflow, match: Match, axes: Axes) -> bool:
+def _add_parameters(flow: Dataflow, match: Candidate, axes: tuple[int, ...]) -> bool:
     fits = "shift" in match.weights or _add_parameter(flow, match, "gain", Kind.MULTIPLY, axes)
     if fits and match.kind is not PatternKind.RMS_NORM:
         _add_parameter(flow, match, "shift", Kind.ADD, axes)
     return fits or bool(match.weights)
 
 
-def _complete(flow: Dataflow, match: Match) -> bool:
+def _complete(flow: Dataflow, match: Candidate) -> bool:
     if match.kind is PatternKind.LAYER_NORM and _as_group_norm(flow, match):
         return True
     axes, rank = match.arguments["axes"], len(match.inputs["input"].shape)
@@ -200,7 +201,7 @@ def _complete(flow: Dataflow, match: Match) -> bool:
     return _add_parameters(flow, match, axes)
 
 
-def _plain_instance_norm(flow: Dataflow, node: Node) -> Match | None:
+def _plain_instance_norm(flow: Dataflow, node: Node) -> Candidate | None:
     """PyTorch's exporters write a group norm as an instance norm of the regrouped channels."""
     x, epsilon = node.input(0), getattr(flow.plumbing.ops[node], "epsilon", None)
     if x is None or epsilon is None or len(x.shape) != 3 or x.shape[1] < 1:
@@ -214,10 +215,10 @@ def _plain_instance_norm(flow: Dataflow, node: Node) -> Match | None:
         return None
     arguments = {"axes": (2,), "epsilon": shortest(epsilon)}
     inputs = {"input": flow.origin(x)}
-    return Match(PatternKind.GROUP_NORM, [node], inputs, node.outputs[0], arguments)
+    return Candidate(PatternKind.GROUP_NORM, [node], inputs, node.outputs[0], arguments)
 
 
-def _as_group_norm(flow: Dataflow, match: Match) -> bool:
+def _as_group_norm(flow: Dataflow, match: Candidate) -> bool:
     """Turns the match into a group norm, if it lies between a reshape into groups and one back."""
     grouped, axes = match.inputs["input"], match.arguments["axes"]
     split, rank = flow.producer(grouped), len(grouped.shape)
@@ -234,7 +235,9 @@ def _as_group_norm(flow: Dataflow, match: Match) -> bool:
         channel_axis = len(dims) - 1
     else:
         return False
-    inner = Match(match.kind, [split, *match.nodes], {}, match.output, weights={**match.weights})
+    inner = Candidate(
+        match.kind, [split, *match.nodes], {}, match.output, weights={**match.weights}
+    )
     within = (group_axis, group_axis + 1) if rank > len(dims) else (group_axis,)
     _add_parameters(flow, inner, within)
     merge = flow.only_user(inner.output)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.analysis.patterns.axes import MOVES, moves_before
-from inspector.analysis.patterns.dataflow import Dataflow, Match
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind
@@ -18,7 +18,7 @@ _LOOKUPS = {*MOVES, Kind.GATHER, Kind.CONCATENATE, "gather nd", "slice", "broadc
 _MOST_STEPS = 16
 
 
-class _Pairs(NamedTuple):
+class _PairSplit(NamedTuple):
     """The nodes that part a tensor's last axis into the first and second members of its pairs."""
 
     source: Tensor
@@ -26,7 +26,7 @@ class _Pairs(NamedTuple):
     is_interleaved: bool
 
 
-class _Join(NamedTuple):
+class _PairJoin(NamedTuple):
     first: Tensor
     second: Tensor
     nodes: list[Node]
@@ -34,7 +34,7 @@ class _Join(NamedTuple):
     is_interleaved: bool
 
 
-def rotary_embeddings(flow: Dataflow) -> Iterator[Match]:
+def rotary_embeddings(flow: Dataflow) -> Iterator[Candidate]:
     are_tables = cache(partial(_are_tables, flow))  # All layers share them.
     for node in flow.of_kind(Kind.CONCATENATE, "stack"):
         join = _join(flow, node)
@@ -44,12 +44,12 @@ def rotary_embeddings(flow: Dataflow) -> Iterator[Match]:
             yield match
 
 
-def _join(flow: Dataflow, node: Node) -> _Join | None:
+def _join(flow: Dataflow, node: Node) -> _PairJoin | None:
     parts, shape = flow.varying(node), node.outputs[0].shape
     if len(parts) != 2 or len(flow.form(node).inputs) != 2 or not shape or not parts[0].shape:
         return None
     if flow.kinds[node] == Kind.CONCATENATE and shape[-1] == 2 * parts[0].shape[-1] > 2:
-        return _Join(parts[0], parts[1], [node], False)
+        return _PairJoin(parts[0], parts[1], [node], False)
     merge = flow.only_user(node.outputs[0])
     if len(shape) < 2 or shape[-1] != 2 or not merge or flow.kinds[merge] != Kind.RESHAPE:
         return None
@@ -57,13 +57,13 @@ def _join(flow: Dataflow, node: Node) -> _Join | None:
         return None
     if flow.kinds[node] == "stack":
         is_last = parts[0].shape == shape[:-1] and shape[-2] != 2
-        return _Join(parts[0], parts[1], [node, merge], True) if is_last else None
+        return _PairJoin(parts[0], parts[1], [node, merge], True) if is_last else None
     added = [flow.producer(part) for part in parts]
     lifts = [n for n in added if n and flow.kinds[n] == Kind.RESHAPE and flow.varying(n)]
     flat = [flow.varying(lift)[0] for lift in lifts]
     if [each.shape for each in flat] != [shape[:-1]] * 2 or parts[0].shape[-1] != 1:
         return None
-    return _Join(flat[0], flat[1], [*lifts, node, merge], True)
+    return _PairJoin(flat[0], flat[1], [*lifts, node, merge], True)
 
 
 def _features(flow: Dataflow, part: Tensor) -> tuple[Tensor, Node, list[int]] | None:
@@ -84,24 +84,26 @@ def _features(flow: Dataflow, part: Tensor) -> tuple[Tensor, Node, list[int]] | 
     return x, node, taken[(0,) * (taken.ndim - 1)].tolist()
 
 
-def _pairs(flow: Dataflow, first: Tensor, second: Tensor, is_interleaved: bool) -> _Pairs | None:
+def _pairs(
+    flow: Dataflow, first: Tensor, second: Tensor, is_interleaved: bool
+) -> _PairSplit | None:
     a, b = _features(flow, first), _features(flow, second)
     if not a or not b or a[0] is not b[0]:
         return None
     every = list(range(a[0].shape[-1]))
     half = len(every) // 2
     expected = (every[::2], every[1::2]) if is_interleaved else (every[:half], every[half:])
-    return _Pairs(a[0], [a[1], b[1]], is_interleaved) if (a[2], b[2]) == expected else None
+    return _PairSplit(a[0], [a[1], b[1]], is_interleaved) if (a[2], b[2]) == expected else None
 
 
-def _match(pairs: _Pairs, nodes: list[Node], cos: Tensor, sin: Tensor) -> Match:
+def _match(pairs: _PairSplit, nodes: list[Node], cos: Tensor, sin: Tensor) -> Candidate:
     inputs = {"input": pairs.source, "cos": cos, "sin": sin}
     arguments = {"size": pairs.source.shape[-1], "interleaved": pairs.is_interleaved}
     output = nodes[-1].outputs[0]
-    return Match(PatternKind.ROTARY_EMBEDDING, pairs.nodes + nodes, inputs, output, arguments)
+    return Candidate(PatternKind.ROTARY_EMBEDDING, pairs.nodes + nodes, inputs, output, arguments)
 
 
-def _by_swapped_pairs(flow: Dataflow, join: _Join) -> Match | None:
+def _by_swapped_pairs(flow: Dataflow, join: _PairJoin) -> Candidate | None:
     """x × cos + join(−b, a) × sin"""
     negate, swapped = flow.producer(join.first), join.nodes[-1].outputs[0]
     if not negate or flow.factor(negate) != -1:
@@ -120,7 +122,7 @@ def _by_swapped_pairs(flow: Dataflow, join: _Join) -> Match | None:
     return _match(pairs, [negate, *join.nodes, by_sin, by_cos, add], cos, sin)
 
 
-def _by_four_products(flow: Dataflow, join: _Join) -> Match | None:
+def _by_four_products(flow: Dataflow, join: _PairJoin) -> Candidate | None:
     """join(a × cos − b × sin, b × cos + a × sin)"""
     subtract, add = flow.producer(join.first), flow.producer(join.second)
     terms = (*(flow.binary(subtract, Kind.SUBTRACT) or ()), *(flow.binary(add, Kind.ADD) or ()))
@@ -175,7 +177,7 @@ def _are_tables(flow: Dataflow, cos: Tensor, sin: Tensor) -> bool:
     return (flow.kinds[first], flow.kinds[second]) == ("cos", "sin") and len(angles) == 1
 
 
-def _add_head_splitting(flow: Dataflow, match: Match) -> None:
+def _add_head_splitting(flow: Dataflow, match: Candidate) -> None:
     """The reshape into heads serves only the rotation, so it would otherwise stand alone."""
     x = match.inputs["input"]
     node = flow.producer(x)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from inspector.analysis.patterns.dataflow import ARITHMETIC, Dataflow, Match
+from inspector.analysis.patterns.dataflow import ARITHMETIC, Candidate, Dataflow
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind
@@ -17,7 +17,7 @@ _LOGITS = np.array([-1e3, -1.0, 0.0, 1.0, 1e3])
 _MOST_STEPS = 24
 
 
-def squeeze_excites(flow: Dataflow, activations: Iterable[Match]) -> Iterator[Match]:
+def squeeze_excites(flow: Dataflow, activations: Iterable[Candidate]) -> Iterator[Candidate]:
     """`activations` are the spelled-out ones, which may stand between the two layers."""
     by_input = {match.inputs["input"]: match for match in activations}
     for pool in flow.of_kind(Kind.MEAN, Kind.AVERAGE_POOL):
@@ -50,7 +50,9 @@ def _averages(flow: Dataflow, pool: Node, x: Tensor, spatial: tuple[int, ...]) -
     return bool(found and found[0].shape == means.shape and np.allclose(found[0], means))
 
 
-def _from_pool(flow: Dataflow, pool: Node, activations: Mapping[Tensor, Match]) -> Match | None:
+def _from_pool(
+    flow: Dataflow, pool: Node, activations: Mapping[Tensor, Candidate]
+) -> Candidate | None:
     x = next(iter(flow.varying(pool)), None)
     if x is None or len(flow.users(x)) < 2:
         return None
@@ -79,7 +81,9 @@ def _from_pool(flow: Dataflow, pool: Node, activations: Mapping[Tensor, Match]) 
     squeezed = math.prod(layers[0].outputs[0].shape[1:])
     form = "sigmoid" if Kind.SIGMOID in map(flow.kinds.get, gate) else "hard sigmoid"
     arguments = {"channels": x.shape[axis], "squeezed": squeezed, "gate": form}
-    return Match(PatternKind.SQUEEZE_EXCITE, nodes, {"input": x}, nodes[-1].outputs[0], arguments)
+    return Candidate(
+        PatternKind.SQUEEZE_EXCITE, nodes, {"input": x}, nodes[-1].outputs[0], arguments
+    )
 
 
 def _sort_step(flow: Dataflow, node: Node, layers: list[Node], gate: list[Node]) -> bool:

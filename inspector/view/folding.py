@@ -70,9 +70,8 @@ class Folding:
         graph, of_inputs = plumbing.graph, set()
         is_crowded = bool(patterns) and len(graph.nodes) > _FEW_NODES
         linear = {node for p in patterns if p.kind is PatternKind.LINEAR for node in p.nodes}
-        for node in sorted(
-            [*plumbing.conversions, *plumbing.of_kind(DYNAMIC_QUANTIZE)], key=by_index
-        ):
+        quantizers = plumbing.of_kind(DYNAMIC_QUANTIZE)
+        for node in sorted([*plumbing.conversions, *quantizers], key=by_index):
             if not (x := node.input(0)) or not _is_on_edge(plumbing, node, is_crowded, linear):
                 continue
             origin = self.origin(x)

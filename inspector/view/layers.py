@@ -109,11 +109,8 @@ def _side_group(wiring: Wiring, plumbing: Plumbing) -> Iterator[Group]:
     queries = {wiring.makers.get(p.inputs[0]) for _, card in uses if (p := _pattern(card))}
     early: dict[Member, None] = {}
     for card in wiring.cards:
-        if (
-            isinstance(card, Node)
-            and card not in queries
-            and all(source in early for source in wiring.sources[card])
-        ):
+        is_loose = isinstance(card, Node) and card not in queries
+        if is_loose and all(source in early for source in wiring.sources[card]):
             early[card] = None
     served: dict[Member, set[Member]] = {}
     for card in reversed(early):

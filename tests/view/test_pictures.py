@@ -146,6 +146,7 @@ def test_without_pygraphviz_main_paths_are_straight_and_branches_uncrossed(no_gr
         ("model_1/model/batch_normalization_3/FusedBatchNormV3", ""),
         ("StatefulPartitionedCall:0", ""),
         ("node_Abs_12", ""),
+        ("node_embedding", ""),
         ("p2o.Conv.3", ""),
         ("217", ""),
     ],

@@ -11,7 +11,7 @@ import numpy as np
 
 from inspector.analysis.patterns.activations import activations
 from inspector.analysis.patterns.attention import attentions
-from inspector.analysis.patterns.dataflow import Candidate, Dataflow
+from inspector.analysis.patterns.dataflow import Candidate, Dataflow, by_index
 from inspector.analysis.patterns.linear import linear_layers
 from inspector.analysis.patterns.norms import norms
 from inspector.analysis.patterns.plumbing import plumbing_of
@@ -33,8 +33,8 @@ def patterns_of(model: Model) -> Patterns:
     sized = as_computed(model)
     found = []
     for graph in sized.graphs:
-        flow, taken = Dataflow(plumbing_of(sized, graph.index)), set[Node]()
         with suppress(InspectorError):  # A constant cannot be read, as without its weights file.
+            flow, taken = Dataflow(plumbing_of(sized, graph.index)), set[Node]()
             for match in _matches(flow):
                 nodes = _enclosed(flow, match)
                 if nodes and taken.isdisjoint(nodes):
@@ -82,7 +82,7 @@ def _enclosed(flow: Dataflow, match: Candidate) -> set[Node] | None:
 def _pattern(model: Model, flow: Dataflow, match: Candidate, nodes: set[Node]) -> Pattern:
     """It refers to `model`'s own nodes and tensors, and not to those of its copy with dims."""
     own = model.graphs[flow.graph.index]
-    ordered = sorted(nodes, key=lambda node: node.index)
+    ordered = sorted(nodes, key=by_index)
 
     def named(what: str, tensors: dict[str, Tensor]) -> Named[Tensor]:
         return Named(what, [(role, own.tensors[t.index]) for role, t in tensors.items()])

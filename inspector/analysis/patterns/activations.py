@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from inspector.analysis.patterns.dataflow import ARITHMETIC, Candidate, Dataflow
+from inspector.analysis.patterns.dataflow import ARITHMETIC, Candidate, Dataflow, by_index
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Array, Node, Tensor
 from inspector.ops.base.kinds import Kind
@@ -56,7 +56,7 @@ def _functions_of_one_tensor(
     """Walks back from `last`, and stops wherever all that was passed depends on one tensor."""
     nodes, needed = [last], set(flow.varying(last))
     while len(nodes) < _MOST_NODES and (makers := [n for t in needed if (n := flow.producer(t))]):
-        node = max(makers, key=lambda maker: maker.index)
+        node = max(makers, key=by_index)
         if node is not curve and flow.kinds[node] not in _POLYNOMIAL:
             return
         nodes.insert(0, node)

@@ -3,22 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from string import ascii_uppercase, digits
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from inspector.analysis.patterns import axes
 from inspector.analysis.patterns.axes import MOVES, AxisParts, holds_just, layout_of, moved
+from inspector.analysis.patterns.contractions import PRODUCTS, contraction_of
 from inspector.analysis.patterns.dataflow import Candidate, Dataflow, shortest
 from inspector.analysis.patterns.plumbing import dims_of
 from inspector.analysis.patterns.result import PatternKind
 from inspector.ir import Node, Tensor
 from inspector.ops.base.kinds import Kind
 
-_PRODUCTS = Kind.MATRIX_PRODUCT, "einsum"
 _MOST_STEPS = 16
-_SAMPLE_SIZES = {"i": 2, "k": 3, "j": 5}
 _HIDING = -1e4
 """A score this low leaves its key no weight. BERT's first masks used this very number."""
 
@@ -32,20 +30,6 @@ class _HeadInput:
     factor: float = 1.0
     repeats: int = 1
     """How many heads share each of its own."""
-
-
-class _Contraction(NamedTuple):
-    """In Einstein's notation: `k` is summed over, and `i` and `j` are the operands' own axes.
-
-    The others are in both, and are `…CBA` in the result.
-    """
-
-    terms: tuple[str, str]
-    result: str
-    factor: float = 1.0
-
-    def roles(self, left: str, right: str) -> list[str]:
-        return [{"i": left, "j": right}.get(letter, "batch") for letter in self.result]
 
 
 @dataclass
@@ -103,7 +87,7 @@ def _scores(flow: Dataflow, tensor: Tensor, budget: list[int]) -> _ScorePath | N
     if node is None or budget[0] < 0 or not flow.only_user(tensor):
         return None
     kind = flow.kinds[node]
-    if kind in _PRODUCTS:
+    if kind in PRODUCTS:
         return _ScorePath(node, [], 1.0, [], None) if len(flow.varying(node)) == 2 else None
     for earlier, mask in _ways_back(flow, node):
         if found := _scores(flow, earlier, budget):
@@ -164,44 +148,6 @@ def _softmax_axis(flow: Dataflow, node: Node) -> tuple[int, float] | None:
     return (along[0], math.log(top / (1 - top))) if along else None
 
 
-def _contraction(flow: Dataflow, node: Node) -> _Contraction | None:
-    operands, (op, inputs) = flow.varying(node), flow.form(node)
-    if len(set(operands)) != 2 or [*filter(None, inputs)][2:] or flow.is_clamped(node):
-        return None
-    ranks = [len(t.shape) for t in (*operands, node.outputs[0])]
-    if not 2 <= min(ranks) <= max(ranks) <= len(ascii_uppercase):
-        return None
-    if flow.kinds[node] != Kind.MATRIX_PRODUCT:
-        return _einsum(getattr(op, "equation", ""), ranks)
-    left, right, result = (ascii_uppercase[: rank - 2][::-1] for rank in ranks)
-    for terms in ("ik", "kj"), ("ik", "jk"), ("ki", "kj"), ("ki", "jk"):
-        samples = (np.ones([_SAMPLE_SIZES[letter] for letter in term]) for term in terms)
-        if found := flow.attempt(node, dict(zip(operands, samples, strict=True))):
-            factor = float(found[0].flat[0]) / _SAMPLE_SIZES["k"]
-            return _Contraction((left + terms[0], right + terms[1]), result + "ij", factor)
-    return None
-
-
-def _einsum(equation: str, ranks: list[int]) -> _Contraction | None:
-    """Given if the equation is one of a batch of matrix products."""
-    terms = equation.replace(" ", "").replace("->", ",").split(",")
-    if len(terms) != 3:
-        return None
-    left, right, result = terms = [
-        term.replace("...", digits[: max(0, rank - len(term) + 3)][::-1])
-        for term, rank in zip(terms, ranks, strict=True)
-    ]
-    if [len(set(term)) for term in terms] != ranks or list(map(len, terms)) != ranks:
-        return None
-    batch = [letter for letter in result[::-1] if letter in left and letter in right]
-    own = {*left} & {*result}, {*right} & {*result}, {*left} & {*right}
-    i, j, k = (letters - {*batch} for letters in own)
-    if not len(i) == len(j) == len(k) == 1 or set(ranks) != {len(batch) + 2}:
-        return None
-    names = str.maketrans("".join([*i, *j, *k, *batch]), "ijk" + ascii_uppercase[: len(batch)])
-    return _Contraction((left.translate(names), right.translate(names)), result.translate(names))
-
-
 def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | None:
     """The steps from the softmax to the product that weights the values, and that product."""
     steps, tensor = [], softmax.outputs[0]
@@ -214,7 +160,7 @@ def _after_softmax(flow: Dataflow, softmax: Node) -> tuple[list[Node], Node] | N
         steps, tensor = [test, select], select.outputs[0]
     steps += axes.moves_after(flow, tensor)
     users_after = flow.users(steps[-1].outputs[0] if steps else tensor)
-    products = [user for user in users_after if flow.kinds[user] in _PRODUCTS]
+    products = [user for user in users_after if flow.kinds[user] in PRODUCTS]
     return (steps, products[0]) if len(products) == 1 else None
 
 
@@ -236,7 +182,7 @@ def _spelled_out(flow: Dataflow, softmax: Node) -> Candidate | None:
     if not scores or not after:
         return None
     steps, mix = after
-    first, second = _contraction(flow, scores.product), _contraction(flow, mix)
+    first, second = contraction_of(flow, scores.product), contraction_of(flow, mix)
     normalized = _softmax_axis(flow, softmax)
     if not first or not second or not normalized or second.factor != 1:
         return None
@@ -285,9 +231,7 @@ def _weights_values(layout: AxisParts, term: str, keys: str) -> bool:
     return len(layout) == len(term) and all(axes_kept)
 
 
-def _heads(
-    flow: Dataflow, mix: Node, roles: list[str], is_split: bool
-) -> tuple[int | None, int]:
+def _heads(flow: Dataflow, mix: Node, roles: list[str], is_split: bool) -> tuple[int | None, int]:
     """How many heads there are, and how many of them lie among the queries of one key head."""
     result = mix.outputs[0]
     queries = dims_of(result)[roles.index("query")]

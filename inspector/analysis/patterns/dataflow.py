@@ -59,7 +59,6 @@ class Dataflow:
         self._origins: dict[Tensor, Tensor] = {}
         self._copies: dict[Tensor, list[Tensor]] = {}
         self._skipped = plumbing.constants | plumbing.sizes
-        self._settings = plumbing.settings
         self._is_plain: dict[int, bool] = {}
         for node in sorted(plumbing.conversions | self._qlinear.conversions, key=by_index):
             if (x := node.inputs[0]) and not self._rectifies(node, x):
@@ -113,7 +112,7 @@ class Dataflow:
 
     def varying(self, node: Node) -> list[Tensor]:
         """The origins of the operands that are no settings."""
-        return [self._origins.get(t, t) for t in node.inputs if t and t not in self._settings]
+        return [self.origin(t) for t in node.inputs if t and t not in self.plumbing.settings]
 
     def as_read(self, tensor: Tensor, nodes: Iterable[Node]) -> Tensor:
         """The copy of a tensor that the first of `nodes` to use it reads."""

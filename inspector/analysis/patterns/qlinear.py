@@ -22,13 +22,10 @@ class QLinearNodes:
         self.forms: dict[Node, RealForm] = {}
         self.conversions: set[Node] = set()
         self.opaque: set[Node] = set()
-        """They take the stored integers for something else than their tensor's real numbers."""
+        """They take the stored integers for something other than their tensor's real numbers."""
         self.rectified: set[Node] = set()
         """Their range starts at 0, so it may do the work of a ReLU that the quantizer dropped."""
-        if any(
-            len(node.inputs) > 4 and _output_scale(op) is not None
-            for node, op in plumbing.ops.items()
-        ):
+        if any(_output_scale(op) is not None for op in plumbing.ops.values()):
             for node, op in plumbing.ops.items():
                 if node.outputs[0] not in plumbing.settings and not self._follow(node, op):
                     self.opaque.add(node)
@@ -44,18 +41,15 @@ class QLinearNodes:
             return not scales or (Trait.MOVES_DATA in op.traits and scales == {result.quantization})
         layer = op.linear_operands()
         slots = (layer.input, layer.weights) if layer else getattr(op, "operands", ())
-        inputs = tuple(map(node.input, slots))
         if node.input(output_scale) and not _states(node, result, output_scale):
             return False
         if not all(_states(node, node.input(slot), slot + 1) for slot in slots):
             return False
         if starts_at_zero(result):
             self.rectified.add(node)
-        has_more = layer and (
-            node.input(layer.bias or len(node.inputs)) or getattr(op, "alpha", 1) != 1
-        )
-        if not has_more:
-            self.forms[node] = RealForm(op.wrapped, inputs)
+        bias = layer and layer.bias and node.input(layer.bias)
+        if not bias and getattr(op, "alpha", 1) == 1:
+            self.forms[node] = RealForm(op.wrapped, tuple(map(node.input, slots)))
         return True
 
 
@@ -69,7 +63,7 @@ def _states(node: Node, tensor: Tensor | None, slot: int) -> bool:
 
 
 def starts_at_zero(tensor: Tensor) -> bool:
-    own = tensor.quantization
+    own = tensor.quantization if tensor.dtype.kind in "iu" else None
     return bool(own and (own.zero_points == np.iinfo(tensor.dtype).min).all())
 
 

@@ -1,7 +1,7 @@
 """A layer that a file spells out as several nodes, and the list of a model's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, overload
@@ -77,9 +77,6 @@ class Patterns(Result, Sequence[Pattern]):
 
     def __len__(self) -> int:
         return len(self.found)
-
-    def __iter__(self) -> Iterator[Pattern]:
-        return iter(self.found)
 
     @overload
     def __getitem__(self, at: int) -> Pattern: ...

@@ -19,7 +19,7 @@ class Frozen:
     _identity: ClassVar[Callable[[Any], Any]] = attrgetter("__class__")
 
     def __init_subclass__(cls, kw_only: bool = False, eq: bool = True) -> None:
-        if get_annotations(cls) and cls.__name__ != "_UserOp":
+        if get_annotations(cls):
             declared: Any = dataclass(eq=False, repr=False, kw_only=kw_only)(cls)
             cls._field_names = tuple(each.name for each in fields(declared))
             cls._identity = attrgetter("__class__", *cls._field_names)

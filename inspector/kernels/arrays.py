@@ -23,12 +23,23 @@ class Affine(NamedTuple):
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
+    """NumPy's own floats, and ml_dtypes's narrow ones."""
     return dtype.kind == "f" or (dtype.kind == "V" and "float" in dtype.name)
 
 
 def widened(x: Array) -> Array:
     """16-bit floats as float32: sums and squares soon overflow them, or stall."""
     return x.astype(np.float32) if x.dtype.itemsize == 2 and x.dtype.kind not in "iu" else x
+
+
+def in_single_precision(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """For 16-bit floats, LiteRT works `function` out in float32 and rounds once."""
+
+    def apply(x: Array) -> Array:
+        wide = widened(x)
+        return function(x) if wide is x else function(wide).astype(x.dtype)
+
+    return apply
 
 
 def in_blocks(function: Callable[[Array], Array], x: Array) -> Array:

@@ -34,7 +34,10 @@ def _tanh_coefficients() -> list[float]:
 
 
 def erf(x: Array) -> Array:
-    """Unlike 1 - erfc(x), this keeps its precision near zero; and it takes half the passes."""
+    """2 ÷ √π × the integral of exp(−t²) from 0 to x.
+
+    Unlike 1 - erfc(x), this keeps its precision near zero; and it takes half the passes.
+    """
     if x.dtype == np.float64:
         return 1 - erfc(x)
     bounded = np.asarray(x, np.float32).clip(-_ERF_IS_ONE, _ERF_IS_ONE)

@@ -26,7 +26,7 @@ def round_half_away(values: Any) -> Array:
 
 
 def quantize_multiplier(real: Any) -> tuple[Array, Array]:
-    """The multiplier and shift for each real number."""
+    """The multiplier and shift for which real = multiplier * 2**(shift - 31), most nearly."""
     fraction, shift = np.frexp(np.asarray(real, np.float64))
     multiplier = round_half_away(fraction * 2**31).astype(np.int64)
     carried = multiplier == 2**31
@@ -48,17 +48,18 @@ def rounding_shift_right(values: Any, bits: Any) -> Array:
 
 
 def high_product(values: Any, multiplier: Any, shift: Any) -> Array:
-    """The first of two roundings: any shift to the left, then the multiplier."""
+    """The first of two roundings: (values << max(shift, 0)) * multiplier / 2**31."""
     widened = np.asarray(values, np.int64) << np.maximum(shift, 0)
     return doubling_high_multiply(widened.astype(np.int32), multiplier)
 
 
 def multiply_by_quantized(values: Any, multiplier: Any, shift: Any) -> Array:
-    """The runtimes' MultiplyByQuantizedMultiplier for int32: it rounds twice."""
+    """values * multiplier * 2**(shift - 31), rounded twice: MultiplyByQuantizedMultiplier."""
     return rounding_shift_right(high_product(values, multiplier, shift), np.maximum(-shift, 0))
 
 
 def short_multiplier(multiplier: Any) -> Array:
+    """multiplier / 2**16, rounded, and kept within int16."""
     return np.minimum((multiplier + 2**15) >> 16, 2**15 - 1)
 
 

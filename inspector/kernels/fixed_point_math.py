@@ -18,6 +18,7 @@ _FOURTH_ROOT_OF_2 = 2**0.25
 
 
 def saturate(values: Any, bits: int = 32) -> Any:
+    """clamp(x, −2**(bits − 1), 2**(bits − 1) − 1)"""
     top = (1 << (bits - 1)) - 1
     if isinstance(values, int):
         return max(-top - 1, min(values, top))
@@ -25,7 +26,7 @@ def saturate(values: Any, bits: int = 32) -> Any:
 
 
 def fraction_product(a: Any, b: Any, bits: int = 32) -> Any:
-    """The fixed-point product, ties rounded up. The factors must not both be the least value."""
+    """a * b / 2**(bits - 1), ties rounded up. The factors must not both be the least value."""
     return (a * b + (1 << (bits - 2))) >> (bits - 1)
 
 

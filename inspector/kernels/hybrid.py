@@ -16,7 +16,10 @@ class QuantizedRows(NamedTuple):
 
 
 def quantize_rows(rows: Array, asymmetric: bool) -> QuantizedRows:
-    """Each row to int8 over its own range, with the runtime's order of float32 operations."""
+    """steps = round(x ÷ scale), with the runtime's order of float32 operations.
+
+    A row's scale is max |x| ÷ 127; if asymmetric, (max(x, 0) − min(x, 0)) ÷ 255.
+    """
     if not asymmetric:
         largest = np.abs(rows).max(axis=-1, keepdims=True, initial=0)
         largest = np.where(largest == 0, np.float32(127), largest)

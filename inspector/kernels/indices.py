@@ -1,5 +1,6 @@
 """A model's indices, checked and turned into NumPy's."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ def in_range(indices: Array, count: int, from_end: bool = False) -> Array:
 
 
 def coordinates(indices: Array, shape: Shape, from_end: bool = False) -> tuple[Array, ...]:
-    """A NumPy index, from an array whose last axis lists positions on the first axes of `shape`."""
+    """A NumPy index: element [i, j] of it is (*indices[i, j],), on the first axes of `shape`."""
     if not 0 < indices.shape[-1] <= len(shape):
         raise ModelError(f"indices of length {indices.shape[-1]} do not fit the shape {shape}")
     return tuple(
@@ -37,3 +38,8 @@ def element_index(shape: Shape, indices: Array, axis: int | None) -> Any:
     at: list[Array] = list(np.indices(indices.shape, sparse=True))
     at[axis] = in_range(indices, shape[axis], from_end=True)
     return tuple(at)
+
+
+def brackets(indices: Sequence[Array | None]) -> Any:
+    """The NumPy index [i, :, j, ...], from i, None and j."""
+    return (*(slice(None) if each is None else each for each in indices), ...)

@@ -72,7 +72,10 @@ def has_butterflies(length: int) -> bool:
 
 
 def real_fft(x: Array) -> Array:
-    """From (rows, n) samples to (rows, n + 2): each frequency's real and imaginary part in turn."""
+    """y[k] = Σⱼ x[j] × exp(−2πi × j × k ÷ n); integers are also divided by n.
+
+    From (rows, n) samples to (rows, n + 2): each frequency's real and imaginary part in turn.
+    """
     numbers, half = _NUMBERS[x.dtype.name], x.shape[1] // 2
     packed = _fft(numbers, _complex(x, numbers), half, inverse=False)
     k = np.arange(1, half // 2 + 1)
@@ -90,7 +93,7 @@ def real_fft(x: Array) -> Array:
 
 
 def inverse_real_fft(x: Array) -> Array:
-    """From (rows, n + 2) back to (rows, n), divided by n."""
+    """x[j] = Σₖ y[k] × exp(2πi × j × k ÷ n) ÷ n, from (rows, n + 2) back to (rows, n)."""
     numbers, half = _NUMBERS[x.dtype.name], x.shape[1] // 2 - 1
     spectrum = _complex(x, numbers)
     k = np.arange(1, half // 2 + 1)

@@ -12,7 +12,7 @@ def moments(x: Array, axes: tuple[int, ...]) -> tuple[Array, Array]:
 
 
 def mean_square(x: Array, axes: tuple[int, ...]) -> Array:
-    """It keeps `axes`. Along contiguous rows, a dot product spares the array of squares."""
+    """mean(x²), which keeps `axes`. On contiguous rows, a dot product spares the squares."""
     if axes in ((-1,), (x.ndim - 1,)) and x.dtype.kind == "f" and x.flags.c_contiguous:
         return np.vecdot(x, x)[..., None] / x.shape[-1]
     return np.square(x).mean(axes, keepdims=True)

@@ -21,6 +21,7 @@ def filled(shape: Sequence[int], value: Any, dtype: Any) -> Array:
 
 
 def padded_shape(shape: Shape, margins: Margins) -> Shape:
+    """before + dim + after, on each axis."""
     return tuple(before + dim + after for dim, (before, after) in zip(shape, margins, strict=True))
 
 

@@ -9,7 +9,7 @@ from inspector.ir.quantization import integer_range
 
 
 def to_narrow_float(values: Array, dtype: np.dtype[Any], saturates: bool) -> Array:
-    """To a float type of 8 bits or fewer."""
+    """The nearest value of a float type of 8 bits or fewer; if it saturates, a finite one."""
     import ml_dtypes
 
     if saturates:

@@ -35,6 +35,8 @@ class Rounding(Enum):
 
 @dataclass(frozen=True, eq=False)
 class Requantizer:
+    """stored = clamp(round(accumulator × ratio) + zero point), rounded as a runtime does."""
+
     ratio: Array
     """input scale * weight scale / output scale, for each channel."""
     rounding: Rounding

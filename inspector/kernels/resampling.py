@@ -69,17 +69,18 @@ def resample_uint8(stored: Array, passes: Sequence[tuple[int, Taps]]) -> Array:
 
 
 def triangle(x: Array) -> Array:
-    """The filter of linear interpolation."""
+    """max(1 − |x|, 0): the filter of linear interpolation."""
     return np.maximum(1 - abs(x), 0)
 
 
 def cubic(x: Array, a: float = -0.5) -> Array:
-    """Keys's filter. `a` is its slope at a distance of 1."""
+    """Keys's filter: (a + 2)|x|³ − (a + 3)x² + 1 to |x| = 1, then a(|x| − 1)(|x| − 2)² to 2."""
     x = np.minimum(abs(x), 2)
     return np.where(x > 1, (((x - 5) * x + 8) * x - 4) * a, ((a + 2) * x - (a + 3)) * x * x + 1)
 
 
 def cubic_slope(x: Array, a: float = -0.5) -> Array:
+    """The derivative of `cubic`."""
     far = np.minimum(abs(x), 2)
     outer, inner = ((3 * far - 10) * far + 8) * a, (3 * (a + 2) * far - 2 * (a + 3)) * far
     return np.sign(x) * np.where(far > 1, outer, inner)

@@ -98,6 +98,7 @@ class StridedView(NamedTuple):
 
 
 def contiguous_strides(shape: Shape, dtype: np.dtype[Any]) -> Shape:
+    """For each axis, the bytes of one element times the dims after it."""
     return tuple(dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 

@@ -16,7 +16,7 @@ from inspector.formats.tflite.loader.reader import read_tflite
 from inspector.formats.tflite.writer import INLINE_BYTES
 from inspector.ir import Array, Loss, Optimizer, Reduction
 from inspector.teaching.composer import Composer
-from inspector.teaching.layers import Constant, Layer
+from inspector.teaching.layers import Layer, LayerWeight
 from inspector.teaching.training_table import training_table
 
 _BEFORE = "/before_activation"
@@ -105,7 +105,9 @@ def _names(layers: list[Layer]) -> dict[Layer, str]:
 
 
 def _check_size(layers: Iterable[Layer]) -> None:
-    constants = (each for layer in layers for each in layer.operands if isinstance(each, Constant))
+    constants = (
+        each for layer in layers for each in layer.operands if isinstance(each, LayerWeight)
+    )
     size = sum(4 * math.prod(constant.shape) for constant in constants)
     if size > INLINE_BYTES:
         raise LimitError(f"The weights take {size:,} bytes, and a model file holds at most 2 GB.")
@@ -125,7 +127,7 @@ def _constant(
     composer: Composer,
     layer: Layer,
     label: str,
-    constant: Constant,
+    constant: LayerWeight,
     tensors: dict[Layer, int],
     random: np.random.Generator,
 ) -> int:
@@ -148,7 +150,7 @@ def _constant(
     return shape
 
 
-def _values(constant: Constant, random: np.random.Generator) -> Array:
+def _values(constant: LayerWeight, random: np.random.Generator) -> Array:
     if constant.values is not None:
         return constant.values
     if not constant.deviation:

@@ -24,7 +24,7 @@ _USE_RETURN = "print only shows a value. To hand it back, write return in place 
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Feedback:
     state: str
     """`right`, `wrong` or `unanswered`."""
     message: str = ""
@@ -53,7 +53,7 @@ def check_answer(
     mistakes: Iterable[tuple[Any, str]] = (),
     cases: Iterable[Sequence[Any]] | None = None,
     tolerance: float = 0.0,
-) -> Verdict:
+) -> Feedback:
     """Compare a student's answer with the expected one, without giving that away.
 
     `...` or None, also within a tuple or list, is an answer not yet given.
@@ -71,13 +71,13 @@ def check_answer(
         return _check_function(answer, expected, hint, list(mistakes), list(cases), tolerance)
     answer = plain(answer)
     if holds(answer, ...):
-        return Verdict("unanswered", _UNANSWERED, hint)
+        return Feedback("unanswered", _UNANSWERED, hint)
     if holds(answer, None):
-        return Verdict("unanswered", _NONE, hint)
+        return Feedback("unanswered", _NONE, hint)
     if not (wrong := difference(answer, expected, tolerance)):
-        return Verdict("right")
+        return Feedback("right")
     fitting = (why for mistake, why in mistakes if not difference(answer, mistake, tolerance))
-    return Verdict("wrong", wrong, next(fitting, hint))
+    return Feedback("wrong", wrong, next(fitting, hint))
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,11 @@ def _check_function(
     mistakes: list[tuple[Any, str]],
     cases: list[Sequence[Any]],
     tolerance: float,
-) -> Verdict:
+) -> Feedback:
     if answer is None or answer is ...:
-        return Verdict("unanswered", _UNANSWERED, hint)
+        return Feedback("unanswered", _UNANSWERED, hint)
     if not callable(answer):
-        return Verdict("wrong", f"The answer is a function, and {brief(answer)} is not.", hint)
+        return Feedback("wrong", f"The answer is a function, and {brief(answer)} is not.", hint)
     outcomes = [_Outcome.of(answer, case) for case in cases]
 
     def fit(mistake: Any) -> int:
@@ -129,17 +129,17 @@ def _check_function(
         print(outcome.printed, end="")
         call = f"{getattr(answer, '__name__', 'answer')}({', '.join(map(brief, case))})"
         if holds(outcome.result, ...) or "ellipsis" in str(outcome.error).lower():
-            return Verdict("unanswered", _UNANSWERED, hint)
+            return Feedback("unanswered", _UNANSWERED, hint)
         if outcome.error is None and outcome.result is None:
             if outcome.printed:
-                return Verdict("wrong", f"{call} prints, but returns nothing.", _USE_RETURN)
-            return Verdict("unanswered", f"{call} returns nothing. End it with return.", hint)
+                return Feedback("wrong", f"{call} prints, but returns nothing.", _USE_RETURN)
+            return Feedback("unanswered", f"{call} returns nothing. End it with return.", hint)
         if wrong := _fault(call, outcome, expected(*case), tolerance):
             # Two mistakes can give the same on one case, so the other cases decide between them.
             likely = [each for each in mistakes if outcome.shows(each[0], case, tolerance)]
             _, why = max(likely, key=lambda each: fit(each[0]), default=(None, hint))
-            return Verdict("wrong", wrong, why)
-    return Verdict("right", f"All {len(cases)} cases agree." if cases[1:] else "")
+            return Feedback("wrong", wrong, why)
+    return Feedback("right", f"All {len(cases)} cases agree." if cases[1:] else "")
 
 
 def _fault(call: str, outcome: _Outcome, wanted: Any, tolerance: float) -> str:

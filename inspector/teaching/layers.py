@@ -28,7 +28,7 @@ _serial_numbers = count()
 
 
 @dataclass(frozen=True, eq=False)
-class Constant:
+class LayerWeight:
     role: str
     shape: Shape
     values: Array | None = None
@@ -50,7 +50,7 @@ class Layer:
     shape: Shape
     """Of one sample. The model has a dynamic batch axis in front."""
     op: str = ""
-    operands: tuple[Layer | Constant, ...] = ()
+    operands: tuple[Layer | LayerWeight, ...] = ()
     options: dict[str, Any] = field(default_factory=dict)
     part_of: Layer | None = None
     """For an `activation=` that cannot be fused, the layer that asked for it."""
@@ -264,7 +264,7 @@ def _layer(
     kind: str,
     name: str | None,
     op: str,
-    operands: tuple[Layer | Constant, ...],
+    operands: tuple[Layer | LayerWeight, ...],
     options: dict[str, Any],
 ) -> Layer:
     known = list(map(_operand, operands))
@@ -279,7 +279,7 @@ def _layer(
     return Layer(kind, name, tuple(map(int, shapes[0][1:])), op, operands, options)
 
 
-def _operand(source: Layer | Constant) -> Operand:
+def _operand(source: Layer | LayerWeight) -> Operand:
     if isinstance(source, Layer):
         return Operand((1, *source.shape), np.dtype(np.float32))
     if source.values is None:
@@ -291,7 +291,7 @@ def _fused(
     kind: str,
     name: str | None,
     op: str,
-    operands: tuple[Layer | Constant, ...],
+    operands: tuple[Layer | LayerWeight, ...],
     options: dict[str, Any],
     activation: str | None,
 ) -> Layer:
@@ -316,12 +316,12 @@ def _branches(kind: str, first: Layer, *others: Any) -> tuple[Layer, ...]:
 
 def _weights(
     shape: Shape, outputs: int, terms: float, activation: str | None, weights: Any, bias: Any
-) -> tuple[Constant, Constant]:
+) -> tuple[LayerWeight, LayerWeight]:
     # This keeps the signal's size from layer to layer. A ReLU halves its power (He et al., 2015).
     deviation = math.sqrt((2 if "relu" in str(activation).lower() else 1) / terms)
     return (
-        Constant("weights", shape, _given("weights", weights, shape), deviation),
-        Constant("bias", (outputs,), _given("bias", bias, (outputs,))),
+        LayerWeight("weights", shape, _given("weights", weights, shape), deviation),
+        LayerWeight("bias", (outputs,), _given("bias", bias, (outputs,))),
     )
 
 
@@ -337,7 +337,7 @@ def _given(role: str, values: Any, shape: Shape) -> Array | None:
     return array.reshape(shape)
 
 
-def _integers(role: str, *values: int) -> Constant:
+def _integers(role: str, *values: int) -> LayerWeight:
     if max(values) >= 1 << 31:
         raise LimitError(f"A dim of {max(values):,} is more than a model file can hold.")
-    return Constant(role, (len(values),), np.array(values, np.int32))
+    return LayerWeight(role, (len(values),), np.array(values, np.int32))

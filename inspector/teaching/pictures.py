@@ -29,14 +29,14 @@ _AXIS_NAMES = {"N": "image", "C": "channel", "O": "filter", "I": "input", "F": "
 
 
 @dataclass(frozen=True, repr=False)
-class Picture:
+class ArrayPicture:
     """`a + b` puts two pictures side by side."""
 
     panels: tuple[str, ...]
     text: str
 
-    def __add__(self, other: Picture) -> Picture:
-        return Picture(self.panels + other.panels, f"{self.text}\n\n{other.text}")
+    def __add__(self, other: ArrayPicture) -> ArrayPicture:
+        return ArrayPicture(self.panels + other.panels, f"{self.text}\n\n{other.text}")
 
     def __repr__(self) -> str:
         return self.text
@@ -54,7 +54,7 @@ def picture(
     layout: TensorFormat | str | None = None,
     image: bool | None = None,
     mark: Any = None,
-) -> Picture:
+) -> ArrayPicture:
     """A heat map of each plane, with the numbers in it if there are few.
 
     value: an array or a constant tensor; or, with `trace`, whatever indexes a trace. Tensors are
@@ -82,7 +82,9 @@ def picture(
         caption += f", {values.size - finite.size:,} not finite"
     planes, notes = _planes(pages, _mask(mark, values), image, finite) if values.size else ([], [])
     words = f"{printable(title)} {caption}\n{np.array2string(values, precision=3, threshold=256)}"
-    return Picture((figures.panel(title, "; ".join([caption, *notes]), *planes),), words.strip())
+    return ArrayPicture(
+        (figures.panel(title, "; ".join([caption, *notes]), *planes),), words.strip()
+    )
 
 
 def _resolve(value: Any, trace: Trace | None) -> tuple[Tensor | None, Array]:

@@ -11,7 +11,7 @@ from inspector.ops.elementwise.arithmetic import Binary, Variadic
 from inspector.ops.elementwise.cast import Cast
 from inspector.ops.elementwise.clamp import Clamp
 from inspector.ops.reduction import reductions
-from inspector.ops.reduction.cumulative import CumulativeSum
+from inspector.ops.reduction.cumulative import Cumulative
 from inspector.ops.reduction.reductions import Reduce
 from inspector.ops.signal.fourier import ShortTimeFourier
 
@@ -25,7 +25,7 @@ CASES = [
     (Binary(arithmetic.POWER), 2),
     (Variadic(arithmetic.MAXIMUM), 2, 4),
     (Clamp(), 0, 4),
-    (CumulativeSum(), 0),
+    (Cumulative(np.add), 0),
     (Cast(np.dtype(np.int32)),),
     (unary.Unary(unary.ABSOLUTE),),
     (unary.Unary(unary.NEGATIVE),),

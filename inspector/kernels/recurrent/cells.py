@@ -11,6 +11,8 @@ from inspector.kernels.recurrent.scan import State, WeightGradients
 
 
 class Nonlinearity(Protocol):
+    """An element-wise function whose slope follows from its result."""
+
     def __call__(self, values: Array) -> Array: ...
 
     def backward(self, gradient: Array, result: Array) -> Array: ...

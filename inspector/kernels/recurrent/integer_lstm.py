@@ -66,6 +66,8 @@ def interpolated_tables(memory_bits: int) -> tuple[Array, Array, Array]:
 
 
 class IntegerMatrix(NamedTuple):
+    """y = rescale((x − zero point) · weights + bias)"""
+
     values: Array
     """Inputs × outputs, in float64, where the sums are exact."""
     offsets: Array
@@ -140,6 +142,8 @@ class IntegerGates(Frozen, eq=False):
 
 
 class IntegerLstmCell(Frozen, eq=False):
+    """The formulas of `lstm.py`, with each product rescaled and each sum saturated."""
+
     input: IntegerMatrix
     recurrent: IntegerMatrix
     gates: IntegerGates

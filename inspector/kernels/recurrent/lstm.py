@@ -111,6 +111,8 @@ class LstmGates(Frozen, eq=False):
 
 
 class LstmCell(FloatCell, eq=False, kw_only=True):
+    """With a projection, the output is clip(projection · h + its bias)."""
+
     gates: LstmGates
     projection: Matrix | None = None
     projection_bias: Array | None = None
@@ -143,7 +145,7 @@ class LstmCell(FloatCell, eq=False, kw_only=True):
 
 
 def clipped(values: Array, limit: float) -> Array:
-    """A limit of zero means none."""
+    """clamp(x, −limit, limit). A limit of zero means none."""
     return np.minimum(np.maximum(values, -limit), limit) if limit > 0 else values
 
 

@@ -37,6 +37,8 @@ class Kind(StrEnum):
     SIGMOID = "sigmoid"
     TANH = "tanh"
     MEAN = "reduce to mean"
+    MAX = "reduce to maximum"
+    MIN = "reduce to minimum"
 
     IDENTITY = "identity"
     RESHAPE = "reshape"
@@ -48,8 +50,11 @@ class Kind(StrEnum):
 
     QUANTIZE = "quantize"
     DEQUANTIZE = "dequantize"
+    DYNAMIC_QUANTIZE = "dynamic quantize"
     FAKE_QUANTIZE = "fake quantize"
     CAST = "cast"
+
+    DETECTION_POST_PROCESSING = "detection post-processing"
 
     CALL = "call"
     BRANCH = "branch"

@@ -34,7 +34,7 @@ class Terms(NamedTuple):
     """The input channel of the first plane."""
 
 
-class Factor(NamedTuple):
+class Multiplicand(NamedTuple):
     """One side of the products. Its arrays have the shape of the terms."""
 
     name: str
@@ -69,7 +69,9 @@ def some_of(shown: int, count: int, what: str) -> str:
     return f"All {count} {what}" if shown == count else f"{shown} of the {count:,} {what}"
 
 
-def show_products(sheet: Worksheet, x: Factor, w: Factor, first_plane: int) -> tuple[Any, str]:
+def show_products(
+    sheet: Worksheet, x: Multiplicand, w: Multiplicand, first_plane: int
+) -> tuple[Any, str]:
     """Gives the sum of the products, and a formula for it."""
     products = x.values * w.values
     planes, rows, columns = products.shape

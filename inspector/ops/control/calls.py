@@ -24,7 +24,7 @@ class ContextOp(DataMovement):
         return None
 
 
-class Call(ContextOp):
+class CallGraph(ContextOp):
     """The graph takes the operands that are not omitted."""
 
     graph: int

@@ -38,7 +38,7 @@ class While(ContextOp):
         return _carried(walk, (self.condition_graph, self.body_graph), carried, after)
 
 
-class Body(Frozen):
+class LoopBody(Frozen):
     graph: int
     captures: tuple[int, ...]
     """The slots of the outer values, which the graph takes after its own inputs."""
@@ -60,7 +60,7 @@ class Loop(ContextOp):
     The body also takes the iteration's number and the condition; its further results are stacked.
     """
 
-    body: Body
+    body: LoopBody
     empty: tuple[tuple[Shape, np.dtype[Any]], ...]
     """What each stacked result is after no iterations."""
 
@@ -89,7 +89,7 @@ class Loop(ContextOp):
 class Scan(ContextOp):
     """Operands: the states, then the sequences that the body takes a slice of at each step."""
 
-    body: Body
+    body: LoopBody
     reads: tuple[tuple[int, bool], ...]
     """For each sequence, its axis and whether it goes backward."""
     writes: tuple[tuple[int, bool], ...]

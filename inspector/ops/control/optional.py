@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array
+from inspector.ir import Array, Shape
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op
 
@@ -17,3 +17,6 @@ class IsPresent(Op):
 
     def forward(self, value: Any = None) -> Array:
         return np.array(value is not None)
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        return [()]

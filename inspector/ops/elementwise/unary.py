@@ -10,9 +10,10 @@ import numpy as np
 from inspector.errors import RunError
 from inspector.frozen import Frozen
 from inspector.ir import Array
-from inspector.kernels.arrays import in_blocks
+from inspector.kernels.arrays import in_blocks, in_single_precision
 from inspector.kernels.erf import erf, erfc, gelu
 from inspector.kernels.lookup_tables import Elementwise, rounded_once, tabulated
+from inspector.kernels.probabilities import sigmoid
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward, passed_back
 from inspector.ops.base.context import Kernel, KernelContext
@@ -207,31 +208,13 @@ BITWISE_NOT = UnaryFunction("bitwise not", np.invert, refused_types="Ofc")
 # Activations
 
 
-def _in_single_precision(function: Elementwise) -> Elementwise:
-    """For 16-bit floats, LiteRT works `function` out in float32 and rounds once."""
-
-    def apply(x: Array) -> Array:
-        if x.dtype.itemsize == 2 and x.dtype.kind not in "iu":
-            return function(x.astype(np.float32)).astype(x.dtype)
-        return function(x)
-
-    return apply
-
-
-@_in_single_precision
-def sigmoid(x: Array) -> Array:
-    denominator = np.exp(-x)
-    denominator += 1
-    return 1 / denominator
-
-
 def _hard_swish(x: Array) -> Array:
     gate = Activation.RELU6.apply(x + 3)
     gate *= x
     return gate / 6
 
 
-_erfc = _in_single_precision(erfc)
+_erfc = in_single_precision(erfc)
 
 
 def _gelu(x: Array, erfc: Elementwise = _erfc) -> Array:

@@ -1,21 +1,16 @@
 """Reading and writing with arrays of indices, as between NumPy's brackets."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from inspector.ir import Array, Shape
 from inspector.kernels.arrays import reserve
-from inspector.ops.base.backward import BackwardContext, InputGradients
+from inspector.kernels.indices import brackets
 from inspector.ops.base.op import Operand
 from inspector.ops.base.shape_rules import known
 from inspector.ops.base.shapes import SameShape, broadcast_shapes
 from inspector.ops.shape.rearrangement import Rearrangement
-
-
-def _brackets(indices: Sequence[Array | None]) -> Any:
-    return (*(slice(None) if each is None else each for each in indices), ...)
 
 
 class Index(Rearrangement):
@@ -30,7 +25,7 @@ class Index(Rearrangement):
         operands = [x if x is None else Operand(x.shape, x.dtype, x.view) for x in indices]
         (shape,) = self.shapes(values, *operands) or [()]
         reserve(shape, values.dtype)
-        return values[_brackets(indices)]
+        return values[brackets(indices)]
 
     def shapes(self, *inputs: Any) -> list[Shape] | None:
         dims, picks, places = list(inputs[0].shape), [], []
@@ -51,32 +46,6 @@ class Index(Rearrangement):
         # Indices that stand together keep their place. Otherwise their axes come first.
         at = places[0] if len(set(places)) == 1 else 0
         return [(*kept[:at], *broadcast_shapes(*picks), *kept[at:], *dims)]
-
-
-class IndexPut(SameShape, Rearrangement):
-    """x[i, :, j] = updates, on a copy. The operands are x, the updates and the indices."""
-
-    kind = "scatter"
-    moved = slice(0, 2)
-
-    def forward(self, values: Array, updates: Array, *indices: Array | None) -> Array:
-        result = values.copy()
-        result[_brackets(indices)] = updates
-        return result
-
-
-class IndexAdd(SameShape):
-    """As IndexPut, but each update is added, also where an index repeats."""
-
-    kind = "scatter"
-
-    def forward(self, values: Array, updates: Array, *indices: Array | None) -> Array:
-        result = values.copy()
-        np.add.at(result, _brackets(indices), updates)
-        return result
-
-    def backward(self, step: BackwardContext) -> InputGradients:
-        return dict.fromkeys(step.wanted) | {0: step.dy, 1: step.dy[_brackets(step.inputs[2:])]}
 
 
 class MaskedScatter(SameShape, Rearrangement):

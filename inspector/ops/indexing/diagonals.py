@@ -12,7 +12,7 @@ from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-class SetDiagonal(Rearrangement):
+class SetDiagonal(SameShape, Rearrangement):
     """Replaces the main diagonal of each matrix in the last two axes."""
 
     kind = "set diagonal"
@@ -22,9 +22,6 @@ class SetDiagonal(Rearrangement):
         result, along = matrices.copy(), np.arange(min(matrices.shape[-2:]))
         result[..., along, along] = diagonals.reshape(*matrices.shape[:-2], len(along))
         return result
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]
 
 
 class DiagonalMatrix(Rearrangement):

@@ -21,7 +21,7 @@ from inspector.ops.shape.rearrangement import Rearrangement
 _rows_of = Gather(axis=0).forward
 
 
-class _Lookup(Op):
+class _RowLookup(Op):
     kind = Kind.GATHER
 
     def forward(self, ids: Array, table: Array) -> Array:
@@ -31,7 +31,7 @@ class _Lookup(Op):
         return [inputs[0].shape + inputs[1].shape[1:]]
 
 
-class EmbeddingLookup(_Lookup, Rearrangement):
+class EmbeddingLookup(_RowLookup, Rearrangement):
     moved = slice(1, 2)
 
 
@@ -57,7 +57,7 @@ class RowEmbedding(Op):
         return [(*outer, ids, inputs[1].shape[1])]
 
 
-class DequantizingLookup(_Lookup):
+class DequantizingLookup(_RowLookup):
     """Rows of an integer table, as floats. Only the rows that are asked for are converted."""
 
     def prepare(self, context: KernelContext) -> Kernel:

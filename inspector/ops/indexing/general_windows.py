@@ -14,6 +14,8 @@ from inspector.kernels.arrays import reserve
 from inspector.ops.base.context import RunContext
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import DataMovement, Op
+from inspector.ops.base.shape_rules import integers, shape_rule
+from inspector.ops.base.shapes import SameShape
 
 Axes = tuple[int, ...]
 
@@ -50,12 +52,16 @@ class InteriorPad(DataMovement):
         return [self.padded(inputs[0].shape)]
 
 
-def _windows(x: Array, sizes: Sequence[int], strides: Any, dilations: Any) -> Array:
+def _window_counts(shape: Shape, sizes: Any, strides: Any, dilations: Any) -> Shape:
+    axes = zip(shape, sizes, strides, dilations, strict=True)
+    return tuple(maximum((n - (size - 1) * gap - 1) // step + 1, 0) for n, size, step, gap in axes)
+
+
+def _windows(x: Array, sizes: Any, strides: Any, dilations: Any) -> Array:
     """A view with the windows' positions first, then the positions within a window."""
-    spans = [(size - 1) * step + 1 for size, step in zip(sizes, dilations, strict=True)]
-    if any(span > size for span, size in zip(spans, x.shape, strict=True)):
-        counts = np.maximum((np.subtract(x.shape, spans)) // strides + 1, 0)
+    if 0 in (counts := _window_counts(x.shape, sizes, strides, dilations)):
         return np.empty((*counts, *sizes), x.dtype)
+    spans = [(size - 1) * gap + 1 for size, gap in zip(sizes, dilations, strict=True)]
     steps = tuple(slice(None, None, step) for step in (*strides, *dilations))
     return sliding_window_view(x, spans)[steps]
 
@@ -67,10 +73,14 @@ class ReduceWindow(Op):
     kind = "reduce window"
     shape_inputs = (2, 3, 4)
 
-    def forward(self, x: Array, start: Array, sizes: Array, strides: Any, dilations: Any) -> Array:
-        windows = _windows(x, sizes.tolist(), strides, dilations)
+    def forward(self, x: Array, start: Array, *window: Array) -> Array:
+        windows = _windows(x, *map(integers, window))
         within = tuple(range(x.ndim, windows.ndim))
         return self.combine.reduce(windows, within, initial=start.item()).astype(x.dtype)
+
+    @shape_rule
+    def shapes(self, x: Shape, start: Shape, *window: Array) -> list[Shape]:
+        return [_window_counts(x, *map(integers, window))]
 
 
 class ReduceWindowByGraph(Op):
@@ -94,8 +104,8 @@ class ReduceWindowByGraph(Op):
         return result
 
     def shapes(self, *inputs: Any) -> list[Shape]:
-        padded = np.broadcast_to(0, self.padding.padded(inputs[0].shape))
-        return [_windows(padded, self.sizes, self.strides, self.dilations).shape[: padded.ndim]]
+        padded = self.padding.padded(inputs[0].shape)
+        return [_window_counts(padded, self.sizes, self.strides, self.dilations)]
 
 
 class Slices(Frozen):
@@ -155,7 +165,7 @@ class GatherSlices(DataMovement):
         return [self.slices.shape(inputs[1].shape, self.sizes)]
 
 
-class ScatterSlices(Op):
+class ScatterSlices(SameShape):
     """A graph combines the old value and the update. Updates that fall outside are dropped."""
 
     slices: Slices
@@ -179,6 +189,3 @@ class ScatterSlices(Op):
             (result[places[due]],) = run.call(self.graph, [result[places[due]], values[due]])
             due, counts = due[counts > 1] + 1, counts[counts > 1] - 1
         return result.reshape(x.shape)
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]

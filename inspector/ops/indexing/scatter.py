@@ -1,13 +1,14 @@
 """Ops that place elements by their indices."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.kernels.arrays import widened
-from inspector.kernels.indices import coordinates, element_index
+from inspector.kernels.indices import brackets, coordinates, element_index
 from inspector.kernels.padding import filled
 from inspector.ops.base.backward import BackwardContext, InputGradients, no_backward
 from inspector.ops.base.context import Kernel, KernelContext
@@ -17,50 +18,62 @@ from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-class Scatter(SameShape, Rearrangement):
-    axis: int | None
-    """None: the last axis of the indices lists coordinates."""
+class _Scattering(SameShape):
+    """The operands are the values, the indices and the updates, which go into a copy."""
+
+    axis: int | Literal["each"] | None
+    """The one that the indices run along. With None, their last axis lists coordinates.
+
+    With "each" it is x[i, :, j]: the updates come second, and then an operand for each entry.
+    """
 
     kind = "scatter"
-    moved = slice(0, None, 2)
 
-    def forward(self, values: Array, indices: Array, updates: Array) -> Array:
-        result = values.copy()
-        result[element_index(values.shape, indices, self.axis)] = updates
+    def _places(self, inputs: Sequence[Any]) -> tuple[Any, int]:
+        """A NumPy index into the values, and the slot of the updates."""
+        if self.axis == "each":
+            return brackets(inputs[2:]), 1
+        return element_index(inputs[0].shape, inputs[1], self.axis), 2
+
+
+class Scatter(_Scattering, Rearrangement):
+    """values[indices] = updates"""
+
+    @property
+    def moved(self) -> slice:
+        return slice(0, 2) if self.axis == "each" else slice(0, None, 2)
+
+    def forward(self, *inputs: Any) -> Array:
+        (at, slot), result = self._places(inputs), inputs[0].copy()
+        result[at] = inputs[slot]
         return result
 
 
-class ScatterCombining(SameShape):
-    axis: int | None
+class ScatterCombining(_Scattering):
+    """values[indices] = combine(values[indices], updates), also where an index repeats."""
+
     combine: np.ufunc
 
-    kind = "scatter"
-
-    def forward(self, values: Array, indices: Array, updates: Array) -> Array:
-        result = widened(values).copy()
-        self.combine.at(result, element_index(values.shape, indices, self.axis), widened(updates))
-        return result.astype(values.dtype, copy=False)
+    def forward(self, *inputs: Any) -> Array:
+        (at, slot), result = self._places(inputs), widened(inputs[0]).copy()
+        self.combine.at(result, at, widened(inputs[slot]))
+        return result.astype(inputs[0].dtype, copy=False)
 
     def backward(self, step: BackwardContext) -> InputGradients:
-        (values, indices, updates), y, dy = step.inputs, step.y, step.dy
-        at = element_index(values.shape, indices, self.axis)
+        (at, slot), y, dy = self._places(step.inputs), step.y, step.dy
         if self.combine is np.add:
-            return {0: dy, 1: None, 2: dy[at]}
+            return dict.fromkeys(step.wanted) | {0: dy, slot: dy[at]}
         if self.combine not in (np.maximum, np.minimum):
             raise no_backward()
         # Those that equal the result share its gradient.
-        kept, won = values == y, updates == y[at]
+        kept, won = step.x == y, step.inputs[slot] == y[at]
         winners = kept.astype(dy.dtype)
         np.add.at(winners, at, won)
-        return {0: kept * dy / winners, 1: None, 2: won * (dy / winners)[at]}
+        return dict.fromkeys(step.wanted) | {0: kept * dy / winners, slot: won * (dy / winners)[at]}
 
 
-class ScatterMean(SameShape):
+class ScatterMean(_Scattering):
     """Of each value and its updates. A mean of integers is rounded down."""
-
-    axis: int | None
-
-    kind = "scatter"
 
     def forward(self, values: Array, indices: Array, updates: Array) -> Array:
         integers, add = values.dtype.kind in "iu", ScatterCombining(self.axis, np.add).forward

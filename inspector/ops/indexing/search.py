@@ -10,6 +10,7 @@ from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.context import Kernel, KernelContext
 from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import integers, is_negative, shape_rule, with_dim
+from inspector.ops.base.shapes import SameShape
 
 
 class TopK(Op):
@@ -96,7 +97,7 @@ class NonZero(_SizedByValues):
         return np.argwhere(values).T if self.in_columns else np.argwhere(values)
 
 
-class Bucketize(Op):
+class Bucketize(SameShape):
     """How many boundaries are at or below each value."""
 
     boundaries: tuple[float, ...]
@@ -109,6 +110,3 @@ class Bucketize(Op):
         # In C, an integer that is compared with a float32 becomes one.
         compared = values.astype(np.float32) if values.dtype.kind in "iu" else values
         return np.searchsorted(np.array(self.boundaries, np.float32), compared, "right")
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]

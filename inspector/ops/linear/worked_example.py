@@ -12,11 +12,11 @@ from inspector.kernels.hybrid import QuantizedRows
 from inspector.kernels.requantize import Requantizer, Rounding
 from inspector.ops.base.activation import Activation
 from inspector.ops.base.context import KernelContext, affine
-from inspector.ops.base.worked_sums import Factor, Terms, show_products
+from inspector.ops.base.worked_sums import Multiplicand, Terms, show_products
 from inspector.ops.base.worksheet import Worksheet, added, number, power, quantization_at
 
 
-class _Layer(Protocol):
+class _LayerExample(Protocol):
     """The members of `LinearLayer` that an example is worked from."""
 
     @property
@@ -32,7 +32,7 @@ class _Layer(Protocol):
 
 
 class WorkedExample:
-    def __init__(self, op: _Layer, sheet: Worksheet) -> None:
+    def __init__(self, op: _LayerExample, sheet: Worksheet) -> None:
         self.op, self.sheet = op, sheet
         self.x, self.weights, self.bias, output_shape = op.operands(sheet.inputs)
         self.terms = op.terms(self.x.shape, self.weights.shape, output_shape, sheet.index)
@@ -103,16 +103,16 @@ class WorkedExample:
         if op.activation.name != "NONE":
             sheet.steps[-1] = sheet.steps[-1]._replace(label=f"clamp, with {op.activation.name}")
 
-    def _inputs(self, values: Array, change: str = "", fill: int = 0) -> Factor:
+    def _inputs(self, values: Array, change: str = "", fill: int = 0) -> Multiplicand:
         values = np.where(self.inside, values, 0)
-        return Factor("input", self.op.slots[0], self.x_at, values, change, fill)
+        return Multiplicand("input", self.op.slots[0], self.x_at, values, change, fill)
 
-    def _weights(self, dtype: Any) -> Factor:
+    def _weights(self, dtype: Any) -> Multiplicand:
         values = self.weights[self.weights_at].astype(dtype)
         name = "filter" if values[:1].size > 1 else "weight"
-        return Factor(name, self.op.slots[1], self.weights_at, values)
+        return Multiplicand(name, self.op.slots[1], self.weights_at, values)
 
-    def _sum(self, inputs: Factor, weights: Factor) -> tuple[Any, str]:
+    def _sum(self, inputs: Multiplicand, weights: Multiplicand) -> tuple[Any, str]:
         return show_products(self.sheet, inputs, weights, self.terms.first_plane)
 
     def _bias(self) -> list[Any]:

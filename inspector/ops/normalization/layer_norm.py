@@ -66,12 +66,12 @@ class LayerNormalization(Op):
         standard, back = standardize_backward(
             scaled, x, self.axes, self.epsilon, self.subtracts_mean
         )
-        shares = {0: back}
-        for slot, parameter, share in (1, gain, gradient * standard), (2, shift, gradient):
+        gradients = {0: back}
+        for slot, parameter, each in (1, gain, gradient * standard), (2, shift, gradient):
             if parameter is not None:
                 shape = self._lined_up(parameter, x.ndim).shape
-                shares[slot] = summed_to(share, shape).reshape(parameter.shape)
-        return shares
+                gradients[slot] = summed_to(each, shape).reshape(parameter.shape)
+        return gradients
 
     def _lined_up(self, parameter: Array, rank: int) -> Array:
         if self.parameter_axis is None:
@@ -79,21 +79,13 @@ class LayerNormalization(Op):
         return parameter.reshape(with_dim((1,) * rank, self.parameter_axis, -1))
 
     def fused_clamp(self) -> tuple[float, float] | None:
-        unclamped = self.activation in (Activation.NONE, Activation.OTHER)
-        return None if unclamped else self.activation.range
+        return self.activation.clamp
 
     def explain(self, sheet: Worksheet) -> None:
         if sheet.output_slot:
             return
-        values = show_values(sheet, self.axes, sheet.index).astype(np.float64)
-        x, count = sheet.operand("x", 0, sheet.index).item(), f"of {values.size:,} values"
-        mean = 0.0
-        if self.subtracts_mean:
-            mean = sheet.step("mean", count, sheet.total(values, 1 / values.size) / values.size)
-        label = "variance" if self.subtracts_mean else "mean square"
-        variance = sheet.step(label, count, np.square(values - mean).mean())
-        result = standardize(sheet, x, mean, variance, self.epsilon)
-        sheet.magnitude += abs(result) * values.size**0.5
+        values = show_values(sheet, self.axes, sheet.index)
+        result = _narrate(sheet, values, "of", self.epsilon, self.subtracts_mean)
         places = {
             name: (slot, self._parameter_index(sheet, slot))
             for slot, name in enumerate(("gain", "shift"), 1)
@@ -110,6 +102,21 @@ class LayerNormalization(Op):
         self, sources: SourcePositions, inputs: Sequence[Any], shape: Shape
     ) -> Any:
         return along(only(sources), self.axes)
+
+
+def _narrate(
+    sheet: Worksheet, values: Array, whose: str, epsilon: float, subtracts_mean: bool = True
+) -> float:
+    """The steps from the element to its standard score among `values`."""
+    x, count = sheet.operand("x", 0, sheet.index).item(), f"{whose} {values.size:,} values"
+    values, mean = values.astype(np.float64), 0.0
+    if subtracts_mean:
+        mean = sheet.step("mean", count, sheet.total(values, 1 / values.size) / values.size)
+    label = "variance" if subtracts_mean else "mean square"
+    variance = sheet.step(label, count, np.square(values - mean).mean())
+    result = standardize(sheet, x, mean, variance, epsilon)
+    sheet.magnitude += abs(result) * values.size**0.5
+    return result
 
 
 class RMSNormalization(LayerNormalization):
@@ -144,20 +151,13 @@ class GroupNormalization(SameShape):
 
     def backward(self, step: BackwardContext) -> InputGradients:
         layer = LayerNormalization((2, 3), self.epsilon)
-        shares = passed_back(layer, step, step.dy, *self._grouped(*step.inputs))
-        return {slot: share.reshape(step.inputs[slot].shape) for slot, share in shares.items()}
+        gradients = passed_back(layer, step, step.dy, *self._grouped(*step.inputs))
+        return {slot: each.reshape(step.inputs[slot].shape) for slot, each in gradients.items()}
 
     def explain(self, sheet: Worksheet) -> None:
         (sample, channel, *_), channels = sheet.index, sheet.shape[1]
         values = self._grouped(sheet.inputs[0])[0][sample, channel * self.groups // channels]
-        x, count = (
-            sheet.operand("x", 0, sheet.index).item(),
-            f"of its group's {values.size:,} values",
-        )
-        mean = sheet.step("mean", count, sheet.total(values, 1 / values.size) / values.size)
-        variance = sheet.step("variance", count, np.square(values - np.float64(mean)).mean())
-        result = standardize(sheet, x, mean, variance, self.epsilon)
-        sheet.magnitude += abs(result) * values.size**0.5
+        result = _narrate(sheet, values, "of its group's", self.epsilon)
         places = {
             name: (slot, sheet.flat_index(slot, channel * sheet.inputs[slot].size // channels))
             for slot, name in enumerate(("gain", "shift")[: len(sheet.inputs) - 1], 1)
@@ -189,4 +189,4 @@ class SkipNormalization(Wrapper):
     def backward(self, step: BackwardContext) -> InputGradients:
         inner = passed_back(self.layer, step, step.of_result(0), *self._layer_inputs(*step.inputs))
         to_sum = inner.pop(0) + (step.of_result(3) if self.outputs > 3 else 0)
-        return dict.fromkeys(step.wanted, to_sum) | {at + 1: share for at, share in inner.items()}
+        return dict.fromkeys(step.wanted, to_sum) | {at + 1: each for at, each in inner.items()}

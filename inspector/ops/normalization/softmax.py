@@ -7,10 +7,8 @@ import numpy as np
 
 from inspector.ir import Array
 from inspector.kernels.arrays import Affine, widened
-from inspector.kernels.fixed_point import (
-    StagedKernel,
-    Stages,
-)
+from inspector.kernels.fixed_point import StagedKernel, Stages
+from inspector.kernels.probabilities import log_softmax
 from inspector.kernels.softmax import (
     LOGIT_BITS,
     SUM_BITS,
@@ -111,12 +109,7 @@ class LogSoftmax(AlongAxis):
     kind = Kind.LOG_SOFTMAX
 
     def forward(self, logits: Array) -> Array:
-        shifted = widened(logits) - logits.max(self.axis, keepdims=True, initial=-np.inf)
-        # The largest logit's exp is 1. Kept out of the sum, it cannot swallow the small ones.
-        tops = shifted == 0
-        rest = np.exp(shifted).sum(self.axis, keepdims=True, where=~tops)
-        shifted -= np.log1p(rest + (tops.sum(self.axis, shifted.dtype, keepdims=True) - 1))
-        return shifted.astype(logits.dtype, copy=False)
+        return log_softmax(logits, self.axis)
 
     def backward(self, step: BackwardContext) -> InputGradients:
         return {0: step.dy - np.exp(step.y) * step.dy.sum(self.axis, keepdims=True)}
@@ -163,8 +156,8 @@ class OverTrailingAxes(SameShape):
         return self.op.forward(self._rows(x)).reshape(x.shape)
 
     def backward(self, step: BackwardContext) -> InputGradients:
-        shares = passed_back(self.op, step, step.dy, self._rows(step.x))
-        return {at: s if s is None else s.reshape(step.x.shape) for at, s in shares.items()}
+        gradients = passed_back(self.op, step, step.dy, self._rows(step.x))
+        return {at: s if s is None else s.reshape(step.x.shape) for at, s in gradients.items()}
 
 
 def _narrate_exps(sheet: Worksheet, axis: int, beta: float) -> tuple[float, float, float]:

@@ -5,8 +5,8 @@ from typing import Any
 from inspector.ir import Array, Shape
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op, Operand, Wrapper
-from inspector.ops.quantization.dequantize import DequantizeLinear
-from inspector.ops.quantization.quantize import QuantizeLinear
+from inspector.ops.quantization.dequantize import Dequantize
+from inspector.ops.quantization.quantize import Quantize
 
 
 class QLinear(Wrapper):
@@ -28,8 +28,8 @@ class QLinear(Wrapper):
         return self.op.traits & Trait.KEEPS_RANGE
 
     def forward(self, *inputs: Any) -> Array:
-        real = (DequantizeLinear().forward(*inputs[slot : slot + 3]) for slot in self.operands)
-        quantize = QuantizeLinear(dtype=inputs[self.operands[0]].dtype)
+        real = (Dequantize().forward(*inputs[slot : slot + 3]) for slot in self.operands)
+        quantize = Quantize(dtype=inputs[self.operands[0]].dtype)
         target = inputs[self.output_scale : self.output_scale + 2]
         return quantize.forward(self.op.forward(*inputs[: self.plain], *real), *target)
 

@@ -16,19 +16,41 @@ from inspector.ops.base.integer_stages import OutputStage, narrate, rescaling, r
 from inspector.ops.base.kinds import Kind, Trait
 from inspector.ops.base.op import Op
 from inspector.ops.base.shapes import Pointwise
-from inspector.ops.base.worksheet import Worksheet, added, number, quantization_at
-from inspector.ops.quantization.scales import ScalesAsOperands, ScalesInTensors
+from inspector.ops.base.worksheet import Worksheet, added, number, plain
+from inspector.ops.quantization.conversion import Conversion
 
 
-class Quantize(ScalesInTensors):
-    """From floats, or from other quantized integers, to the output's scale. Ties go away from 0."""
+class Quantize(Conversion):
+    """Ties go to the even number, as in ONNX; with the scales on the tensors, away from zero.
+
+    With the scales on the tensors, it also takes integers from one scale to another.
+    """
+
+    saturates: bool = True
+    """For float results. Integers always do."""
+    precision: np.dtype[Any] | None = None
+    """The type of the division, if not the scale's."""
 
     kind = Kind.QUANTIZE
 
-    def forward(self, x: Array) -> Array:
-        return x
+    def _steps(self, x: Array, scale: Any) -> Array:
+        dtype = np.float32 if self.scales_on_tensors else self.precision or scale.dtype
+        return x.astype(dtype, copy=False) / np.asarray(scale, dtype)
+
+    def forward(self, x: Array, scale: Any = None, zero_point: Array | None = None) -> Array:
+        if self.scales_on_tensors:
+            return x
+        if zero_point is None:
+            zero_point = np.zeros((), self.dtype or np.uint8)
+        steps = self._steps(x, self.spread(scale, x.shape))
+        offset, dtype = self.spread(zero_point, x.shape), zero_point.dtype
+        if "int" in dtype.name:
+            return round_to_stored(steps, offset, dtype)
+        return to_narrow_float(steps + offset.astype(steps.dtype), dtype, self.saturates)
 
     def prepare(self, context: KernelContext) -> Kernel:
+        if not self.scales_on_tensors:
+            return self.forward
         source, target = context.input(), context.output()
         quantization = target.quantization
         if quantization is None or not (quantization.scales > 0).all():
@@ -45,48 +67,10 @@ class Quantize(ScalesInTensors):
             np.asarray, affine(context.input()), OutputStage.of(affine(context.output()))
         )
 
-    def explain(self, sheet: Worksheet) -> None:
-        x, dtype = sheet.operand("x", 0, sheet.index), sheet.output.dtype
-        if x.dtype != np.float32:
-            stages = self.stages(sheet.context)
-            narrate(stages, sheet, {"x": x} | stages(x))
-            return
-        scale, zero_point = quantization_at(sheet.output, sheet.shape, sheet.index)
-        steps = sheet.step("÷ scale", f"{number(x)} ÷ {number(scale)}", x / np.float32(scale))
-        stored = Quantization.of(scale, zero_point).quantize(x, dtype)
-        if not np.isfinite(steps):
-            sheet.clamp(steps, integer_range(dtype), stored)
-            return
-        steps = sheet.step("round", "ties go away from zero", int(round_half_away(steps)), scale)
-        target = Affine(float(scale), int(zero_point), dtype)
-        sheet.store(steps, target, integer_range(dtype), stored)
-
-
-class QuantizeLinear(ScalesAsOperands):
-    """By the scale and zero point that follow the input. Ties go to the even number."""
-
-    saturates: bool = True
-    """For float results. Integers always do."""
-    precision: np.dtype[Any] | None = None
-    """The type of the division, if not the scale's."""
-
-    kind = Kind.QUANTIZE
-
-    def _steps(self, x: Array, scale: Array) -> Array:
-        dtype = self.precision or scale.dtype
-        return x.astype(dtype, copy=False) / scale.astype(dtype, copy=False)
-
-    def forward(self, x: Array, scale: Array, zero_point: Array | None = None) -> Array:
-        if zero_point is None:
-            zero_point = np.zeros((), self.dtype or np.uint8)
-        steps = self._steps(x, self.spread(scale, x.shape))
-        offset, dtype = self.spread(zero_point, x.shape), zero_point.dtype
-        if "int" in dtype.name:
-            return round_to_stored(steps, offset, dtype)
-        return to_narrow_float(steps + offset.astype(steps.dtype), dtype, self.saturates)
-
     def backward(self, step: BackwardContext) -> InputGradients:
         """Straight through the rounding, but not the clamp. The scale is taken as fixed."""
+        if self.scales_on_tensors:
+            return {0: step.dy}  # The tape holds it to the output's range.
         scale, *zero_point = (
             self.spread(p, step.x.shape) for p in step.inputs[1:] if p is not None
         )
@@ -95,20 +79,33 @@ class QuantizeLinear(ScalesAsOperands):
         return {0: step.dy * kept / scale, 1: None, 2: None} if integers else {}
 
     def explain(self, sheet: Worksheet) -> None:
-        x, scale, *zero_point = self.element(sheet)
-        formula = f"{number(x)} ÷ {number(scale)}"
-        steps = sheet.step("÷ scale", formula, self._steps(x, scale))
-        result = self.forward(x, scale, *zero_point)
-        if "int" in result.dtype.name:
-            narrate_rounding(sheet, steps, zero_point[0].item() if zero_point else 0, result)
-        else:
-            sheet.result("nearest", f"as {result.dtype.name}", result)
+        x, dtype = sheet.operand("x", 0, sheet.index), sheet.output.dtype
+        if self.scales_on_tensors and x.dtype != np.float32:
+            stages = self.stages(sheet.context)
+            narrate(stages, sheet, {"x": x} | stages(x))
+            return
+        scale, *zero_point = self.parameters_at(sheet, sheet.output)
+        zero = plain(zero_point[0]) if zero_point else 0
+        steps = sheet.step("÷ scale", f"{number(x)} ÷ {number(scale)}", self._steps(x, scale))
+        if not self.scales_on_tensors:
+            result = self.forward(x, scale, *zero_point)
+            if "int" in result.dtype.name:
+                narrate_rounding(sheet, steps, zero, result)
+            else:
+                sheet.result("nearest", f"as {result.dtype.name}", result)
+            return
+        stored = Quantization.of(scale, zero).quantize(x, dtype)
+        if not np.isfinite(steps):
+            sheet.clamp(steps, integer_range(dtype), stored)
+            return
+        steps = sheet.step("round", "ties go away from zero", int(round_half_away(steps)), scale)
+        sheet.store(steps, Affine(float(scale), zero, dtype), integer_range(dtype), stored)
 
 
 class DynamicQuantize(Op):
     """To uint8 over the values' own range, with zero in it. Gives the scale and zero point too."""
 
-    kind = "dynamic quantize"
+    kind = Kind.DYNAMIC_QUANTIZE
 
     def forward(self, x: Array) -> tuple[Array, Array, Array]:
         low, high = x.min(initial=0), x.max(initial=0)

@@ -14,11 +14,11 @@ from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op, Operand, Product, Wrapper
 from inspector.ops.base.receptive_field import SourcePositions
 from inspector.ops.base.worksheet import Worksheet
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.recipes.worked_parts import WorkedParts
 
 Recipe = Callable[..., Any]
-"""Takes a Recorder and then the operands; gives a Value, or a tuple of them."""
+"""Takes a Recorder and then the operands; gives a Proxy, or a tuple of them."""
 
 
 class Composed(Op):
@@ -38,9 +38,9 @@ class Composed(Op):
 
     def _follow(
         self, inputs: Sequence[Any], only_shapes: bool = False
-    ) -> tuple[Recorder, list[Value | None], tuple[Value, ...]]:
+    ) -> tuple[Recorder, list[Proxy | None], tuple[Proxy, ...]]:
         do = Recorder(only_shapes)
-        operands = [None if each is None else Value(do, each) for each in inputs]
+        operands = [None if each is None else Proxy(do, each) for each in inputs]
         return do, operands, as_tuple(self.recipe(do, *operands))
 
     def forward(self, *inputs: Any) -> Any:
@@ -72,9 +72,9 @@ class Composed(Op):
         for part in do.parts:
             if not active.isdisjoint(part.operands):
                 active.update(each for each in part.results if each.dtype.kind not in "biu")
-        found: dict[Value | None, Array] = {}
+        found: dict[Proxy | None, Array] = {}
 
-        def add(value: Value, gradient: Any) -> None:
+        def add(value: Proxy, gradient: Any) -> None:
             if gradient is not None:
                 gradient = summed_to(np.asarray(gradient), value.shape)
                 if is_float(value.dtype):
@@ -87,14 +87,14 @@ class Composed(Op):
             taken = {at: x for at, x in enumerate(part.operands) if x and x in active}
             if taken and any(each in found and each in active for each in part.results):
                 arrays, arriving = [y.data for y in part.results], [*map(found.get, part.results)]
-                flow = BackwardContext(
+                inner = BackwardContext(
                     step.context, part.inputs, arrays, arriving, frozenset(taken)
                 )
-                shares = part.op.backward(flow)
-                if not taken.keys() <= shares.keys():
+                gradients = part.op.backward(inner)
+                if not taken.keys() <= gradients.keys():
                     raise no_backward()
                 for slot, operand in taken.items():
-                    add(operand, shares[slot])
+                    add(operand, gradients[slot])
         return {slot: found.get(operands[slot]) for slot in step.wanted}
 
     def explain(self, sheet: Worksheet) -> None:
@@ -108,7 +108,7 @@ class Composed(Op):
             do, operands, results = self._follow(inputs, only_shapes=True)
         except Undecided:
             return None
-        found: dict[Value | None, Any] = dict(zip(operands, sources, strict=True))
+        found: dict[Proxy | None, Any] = dict(zip(operands, sources, strict=True))
         for part in do.parts:
             reached = [found.get(operand) for operand in part.operands]
             if any(each is not None for each in reached):

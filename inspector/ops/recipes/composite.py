@@ -10,7 +10,7 @@ from inspector.ir import Array
 from inspector.ops.base.backward import BackwardContext, InputGradients
 from inspector.ops.base.op import Op
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
@@ -29,7 +29,7 @@ class Steps:
     """Runs ops of one result each. With a recorder, it notes them as the parts of a recipe."""
 
     do: Recorder | None = None
-    values: dict[int, Value] = field(default_factory=dict)
+    values: dict[int, Proxy] = field(default_factory=dict)
 
     def __call__(self, op: Op, *inputs: Any) -> Array:
         if self.do is None:
@@ -40,7 +40,7 @@ class Steps:
         """A step that copies elements, or fills in zeros, without a look at their values."""
         return self(_Move(function), *inputs)
 
-    def array_of(self, value: Value) -> Array:
+    def array_of(self, value: Proxy) -> Array:
         # Arrays are told apart by identity, and an op may give back the very one that it took.
         value.data = value.data.view()
         self.values[id(value.data)] = value
@@ -60,7 +60,7 @@ class Composite(Op):
         return results if len(results) > 1 else results[0]
 
     def backward(self, step: BackwardContext) -> InputGradients:
-        def recipe(do: Recorder, *operands: Value | None) -> tuple[Value, ...]:
+        def recipe(do: Recorder, *operands: Proxy | None) -> tuple[Proxy, ...]:
             steps = Steps(do)
             results = self.compose(steps, *(x and steps.array_of(x) for x in operands))
             return tuple(steps.values.get(id(y)) or do.constant(y) for y in results)

@@ -19,7 +19,7 @@ _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE = map(Binary, (ADD, SUBTRACT, MULTIPLY, DIVI
 
 
 @dataclass(eq=False, slots=True)
-class Value:
+class Proxy:
     """An operand or a result within a recipe. Arithmetic on it applies our own ops."""
 
     do: Recorder
@@ -38,22 +38,22 @@ class Value:
     def dtype(self) -> np.dtype[Any]:
         return self.data.dtype
 
-    def reshape(self, *dims: int) -> Value:
+    def reshape(self, *dims: int) -> Proxy:
         return self.do(Reshape(dims), self)
 
-    def astype(self, dtype: Any) -> Value:
+    def astype(self, dtype: Any) -> Proxy:
         return self if self.dtype == dtype else self.do(Cast(np.dtype(dtype)), self)
 
-    def __add__(self, other: Any) -> Value:
+    def __add__(self, other: Any) -> Proxy:
         return self.do(_ADD, self, other)
 
-    def __sub__(self, other: Any) -> Value:
+    def __sub__(self, other: Any) -> Proxy:
         return self.do(_SUBTRACT, self, other)
 
-    def __mul__(self, other: Any) -> Value:
+    def __mul__(self, other: Any) -> Proxy:
         return self.do(_MULTIPLY, self, other)
 
-    def __truediv__(self, other: Any) -> Value:
+    def __truediv__(self, other: Any) -> Proxy:
         return self.do(_DIVIDE, self, other)
 
 
@@ -61,8 +61,8 @@ class Part(NamedTuple):
     """One use of an op within a recipe."""
 
     op: Op
-    operands: list[Value | None]
-    results: list[Value]
+    operands: list[Proxy | None]
+    results: list[Proxy]
 
     @property
     def inputs(self) -> list[Any]:
@@ -80,7 +80,7 @@ class Recorder:
         self.parts: list[Part] = []
 
     def __call__(self, op: Op, *arguments: Any) -> Any:
-        dtypes = [each.dtype for each in arguments if isinstance(each, Value)]
+        dtypes = [each.dtype for each in arguments if isinstance(each, Proxy)]
         operands = [self._value(each, dtypes[-1] if dtypes else None) for each in arguments]
         part = Part(op, operands, [])
         if self.only_shapes:
@@ -91,21 +91,21 @@ class Recorder:
             part.results.extend(self.blank(shape, dtype) for shape in shapes)
         else:
             arrays = as_tuple(op.forward(*part.inputs))
-            part.results.extend(Value(self, np.asarray(array)) for array in arrays)
+            part.results.extend(Proxy(self, np.asarray(array)) for array in arrays)
         self.parts.append(part)
         return part.results[0] if len(part.results) == 1 else tuple(part.results)
 
-    def blank(self, shape: Shape, dtype: np.dtype[Any]) -> Value:
+    def blank(self, shape: Shape, dtype: np.dtype[Any]) -> Proxy:
         """A result of which only the shape is told, for a recipe that cannot follow formulas."""
-        return Value(self, Operand(tuple(shape), dtype))
+        return Proxy(self, Operand(tuple(shape), dtype))
 
-    def constant(self, array: Any) -> Value:
+    def constant(self, array: Any) -> Proxy:
         array = np.asarray(array)
         known = Operand(array.shape, array.dtype, lambda: array) if self.only_shapes else array
-        return Value(self, known)
+        return Proxy(self, known)
 
-    def _value(self, argument: Any, dtype: np.dtype[Any] | None) -> Value | None:
-        if argument is None or isinstance(argument, Value):
+    def _value(self, argument: Any, dtype: np.dtype[Any] | None) -> Proxy | None:
+        if argument is None or isinstance(argument, Proxy):
             return argument
         if isinstance(argument, list | tuple):
             return self.constant(size_array(argument))

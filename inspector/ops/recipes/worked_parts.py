@@ -7,7 +7,7 @@ from inspector.ir import Shape, Tensor
 from inspector.ir.editing import edited
 from inspector.ops.base.context import KernelContext
 from inspector.ops.base.worksheet import Block, Cell, Step, Worksheet, plain
-from inspector.ops.recipes.recorder import Part, Value
+from inspector.ops.recipes.recorder import Part, Proxy
 
 _COPY = "copied from"
 
@@ -16,30 +16,30 @@ class WorkedParts:
     """Each part explains itself. An element that it reads from an earlier part is worked first."""
 
     def __init__(
-        self, sheet: Worksheet, parts: Sequence[Part], operands: Sequence[Value | None]
+        self, sheet: Worksheet, parts: Sequence[Part], operands: Sequence[Proxy | None]
     ) -> None:
         self._sheet = sheet
         self._makers = {result: part for part in parts for result in part.results}
         self._tensors: dict[Any, Any] = dict(zip(operands, sheet.context.node.inputs, strict=True))
-        self._inner: dict[Tensor, Value] = {}
+        self._inner: dict[Tensor, Proxy] = {}
         """Stand-ins for the values that are no tensors of the model."""
-        self._worked: set[tuple[Value, Shape]] = set()
+        self._worked: set[tuple[Proxy, Shape]] = set()
 
-    def work_out(self, result: Value) -> None:
+    def work_out(self, result: Proxy) -> None:
         sheet = self._sheet
         if result in self._makers:
             self._work(result, sheet.index)
         elif result in self._tensors:
             sheet.operand(_COPY, list(self._tensors).index(result), sheet.index)
 
-    def _tensor(self, value: Value | None) -> Tensor | None:
+    def _tensor(self, value: Proxy | None) -> Tensor | None:
         if value is not None and value not in self._tensors:
             like = self._sheet.output
             tensor = Tensor(like.graph, -1, "", value.shape, value.dtype, value.dtype.name)
             self._tensors[value], self._inner[tensor] = tensor, value
         return None if value is None else self._tensors[value]
 
-    def _work(self, value: Value, index: Shape) -> bool:
+    def _work(self, value: Proxy, index: Shape) -> bool:
         """Whether it added steps, of which the last gives the element."""
         part, outer = self._makers.get(value), self._sheet
         if part is None or (value, index) in self._worked:
@@ -54,7 +54,7 @@ class WorkedParts:
         outer.magnitude += sheet.magnitude + float(abs(complex(value.data[index])))
         return bool(sheet.steps)
 
-    def _sheet_for(self, part: Part, value: Value, index: Shape) -> Worksheet:
+    def _sheet_for(self, part: Part, value: Proxy, index: Shape) -> Worksheet:
         context = self._sheet.context
         inputs, outputs = (tuple(map(self._tensor, each)) for each in (part.operands, part.results))
         node = edited(context.node, inputs=inputs, outputs=outputs)

@@ -1,4 +1,6 @@
-"""Running totals."""
+"""Running sums and products."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,28 +15,44 @@ from inspector.ops.base.worksheet import Worksheet
 from inspector.ops.elementwise.integer_binary import running_total
 
 
-class CumulativeSum(SameShape):
-    """y[i] = x[0] + … + x[i] along an axis. If `exclusive`, x[i] itself is left out."""
+class Cumulative(SameShape):
+    """y[i] = x[0] + … + x[i] along an axis, or their product. `exclusive` leaves x[i] out."""
 
+    combine: np.ufunc
+    """np.add or np.multiply."""
     exclusive: bool = False
     reverse: bool = False
 
-    kind = "cumulative sum"
+    @property
+    def kind(self) -> str:
+        return "cumulative sum" if self.combine is np.add else "cumulative product"
+
+    def _in_order(self, x: Array, axis: Array) -> Array:
+        return np.moveaxis(x, axis.item(), 0)[:: -1 if self.reverse else 1]
 
     def forward(self, x: Array, axis: Array) -> Array:
-        totals = np.zeros_like(x)
-        order = slice(None, None, -1 if self.reverse else 1)
-        terms, into = (np.moveaxis(array, axis.item(), 0)[order] for array in (x, totals))
+        result = np.full_like(x, self.combine.identity)
+        terms, into = self._in_order(x, axis), self._in_order(result, axis)
         if self.exclusive:
             terms, into = terms[:-1], into[1:]
-        np.cumsum(terms, 0, x.dtype, out=into)
-        return totals
+        self.combine.accumulate(terms, 0, x.dtype, out=into)
+        return result
 
     def backward(self, step: BackwardContext) -> InputGradients:
-        return {0: CumulativeSum(self.exclusive, not self.reverse).forward(step.dy, step.inputs[1])}
+        """For a product it does not divide, since a factor may be zero."""
+        x, axis = step.inputs
+        if self.combine is np.add:
+            return {0: replace(self, reverse=not self.reverse).forward(step.dy, axis)}
+        gradient = replace(self, exclusive=True).forward(x, axis)
+        factors, dy, into = (self._in_order(each, axis) for each in (x, step.dy, gradient))
+        later = np.zeros(dy.shape[1:])
+        for at in reversed(range(len(factors))):
+            into[at] *= later if self.exclusive else later + dy[at]
+            later = later * factors[at] + dy[at] * (1 if self.exclusive else factors[at])
+        return {0: gradient}
 
     def explain(self, sheet: Worksheet) -> None:
-        if sheet.context.quantized:
+        if sheet.context.quantized or self.combine is not np.add:
             return
         line, place = line_through(sheet, sheet.inputs[1].item())
         terms = (
@@ -47,34 +65,3 @@ class CumulativeSum(SameShape):
 
     def quantized(self, context: KernelContext) -> Kernel:
         return result_of(self.stages(context))
-
-
-class CumulativeProduct(SameShape):
-    """y[i] = x[0] × … × x[i] along an axis. If `exclusive`, x[i] itself is left out."""
-
-    exclusive: bool = False
-    reverse: bool = False
-
-    kind = "cumulative product"
-
-    def _in_order(self, x: Array, axis: Array) -> Array:
-        return np.moveaxis(x, axis.item(), 0)[:: -1 if self.reverse else 1]
-
-    def forward(self, x: Array, axis: Array) -> Array:
-        products = np.ones_like(x)
-        factors, into = self._in_order(x, axis), self._in_order(products, axis)
-        if self.exclusive:
-            factors, into = factors[:-1], into[1:]
-        np.cumprod(factors, 0, x.dtype, out=into)
-        return products
-
-    def backward(self, step: BackwardContext) -> InputGradients:
-        """With no division, since a factor may be zero."""
-        x, axis = step.inputs
-        gradient = CumulativeProduct(True, self.reverse).forward(x, axis)
-        factors, dy, into = (self._in_order(each, axis) for each in (x, step.dy, gradient))
-        later = np.zeros(dy.shape[1:])
-        for at in reversed(range(len(factors))):
-            into[at] *= later if self.exclusive else later + dy[at]
-            later = later * factors[at] + dy[at] * (1 if self.exclusive else factors[at])
-        return {0: gradient}

@@ -28,7 +28,7 @@ from inspector.ops.reduction import integer
 from inspector.ops.reduction.integer import Axes, count_along
 
 
-class Reduction(Frozen):
+class Reducer(Frozen):
     name: str
     apply: Callable[[Array, Axes], Array]
     """On plain numbers. The axes are dropped."""
@@ -84,7 +84,7 @@ def norm_slope(x: Array, norm: Array, power: float) -> Array:
     return np.sign(x) * (abs(x) / np.where(norm, norm, 1)) ** (power - 1)
 
 
-def _from_infinity(extreme: Reduction, find: Callable[..., Array], start: float) -> Reduction:
+def _from_infinity(extreme: Reducer, find: Callable[..., Array], start: float) -> Reducer:
     """The runtimes of TFLite start from the largest finite float instead."""
 
     def apply(x: Array, axes: Axes) -> Array:
@@ -98,51 +98,51 @@ def _log_sum_exp(x: Array, axes: Axes) -> Array:
     return np.log(np.exp(x - top).sum(axes)) + top.squeeze(axes)
 
 
-def norm(power: float) -> Reduction:
+def norm(power: float) -> Reducer:
     def apply(x: Array, axes: Axes) -> Array:
         return np.asarray((abs(x) ** power).sum(axes) ** (1 / power)).astype(x.dtype)
 
-    return Reduction(f"L{power:g} norm", apply, slope=lambda x, y, axes: norm_slope(x, y, power))
+    return Reducer(f"L{power:g} norm", apply, slope=lambda x, y, axes: norm_slope(x, y, power))
 
 
-SUM = Reduction(
+SUM = Reducer(
     "sum",
     lambda x, axes: x.sum(axes, x.dtype),
     integer.sum_or_mean,
     slope=lambda x, y, axes: 1,
     on_formulas=operator.add,
 )
-MEAN = Reduction(
+MEAN = Reducer(
     "mean",
     _mean,
     lambda context: integer.sum_or_mean(context, average=True),
     slope=lambda x, y, axes: 1 / count_along(x, axes),
 )
-PRODUCT = Reduction(
+PRODUCT = Reducer(
     "product",
     lambda x, axes: x.prod(axes, x.dtype),
     integer.rescaled_product,
     slope=_product_of_others,
     on_formulas=operator.mul,
 )
-MAXIMUM = Reduction("maximum", _maximum, integer.on_stored(_maximum), _shared_by_equals, maximum)
-MINIMUM = Reduction("minimum", _minimum, integer.on_stored(_minimum), _shared_by_equals, minimum)
-ANY = Reduction("any", np.any)
-ALL = Reduction("all", np.all)
+MAXIMUM = Reducer("maximum", _maximum, integer.on_stored(_maximum), _shared_by_equals, maximum)
+MINIMUM = Reducer("minimum", _minimum, integer.on_stored(_minimum), _shared_by_equals, minimum)
+ANY = Reducer("any", np.any)
+ALL = Reducer("all", np.all)
 UNBOUNDED_MAXIMUM = _from_infinity(MAXIMUM, np.max, -np.inf)
 UNBOUNDED_MINIMUM = _from_infinity(MINIMUM, np.min, np.inf)
-SUM_OF_MAGNITUDES = Reduction(
+SUM_OF_MAGNITUDES = Reducer(
     "sum of magnitudes",
     lambda x, axes: abs(x).sum(axes, x.dtype),
     slope=lambda x, y, axes: np.sign(x),
 )
-SUM_OF_SQUARES = Reduction(
+SUM_OF_SQUARES = Reducer(
     "sum of squares", lambda x, axes: (x * x).sum(axes, x.dtype), slope=lambda x, y, axes: 2 * x
 )
-LOG_SUM = Reduction(
+LOG_SUM = Reducer(
     "log of the sum", lambda x, axes: np.log(x.sum(axes)), slope=lambda x, y, axes: np.exp(-y)
 )
-LOG_SUM_EXP = Reduction(
+LOG_SUM_EXP = Reducer(
     "log of the sum of exps", _log_sum_exp, slope=lambda x, y, axes: np.exp(x - y)
 )
 
@@ -197,7 +197,7 @@ class AlongAxes(Op):
 class Reduce(AlongAxes):
     """y = reduction(the values along the axes). The reductions are the rows of the table above."""
 
-    reduction: Reduction
+    reduction: Reducer
 
     @property
     def kind(self) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from inspector.errors import ModelError
 from inspector.ir import Array, Shape
 from inspector.ir.formula import Formula
-from inspector.kernels.arrays import reserve
+from inspector.kernels.arrays import cache_by_identity, reserve
 from inspector.kernels.resampling import (
     FRACTION_BITS,
     Taps,
@@ -62,11 +62,9 @@ class Resize(Op):
         return range(self._copies)
 
     def forward(self, values: Array, *operands: Array | None) -> Array:
-        axes = self._reserved_axes(values, operands)
         if self._copies:
-            for each in axes:
-                values = values.take(self.grid.nearest(each), each.axis)
-            return values
+            return _picked(values, self._picks(values.shape, values.dtype, *operands))
+        axes = self._reserved_axes(values.shape, values.dtype, operands)
         result = values.astype(np.promote_types(values.dtype, np.float32), copy=False)
         for each in axes:
             indices, weights = self._taps(each)
@@ -95,17 +93,23 @@ class Resize(Op):
     def prepare(self, context: KernelContext) -> Kernel:
         """Stored integers are mixed as they are, whatever their scale."""
         dtype = context.input().dtype
-        if isinstance(self.grid, ScaleGrid):
-            return self.forward
-        if dtype == context.output().dtype:
-            if self.nearest or dtype in (np.float32, np.float64):
+        any_type = isinstance(self.grid, ScaleGrid)
+        if any_type or dtype == context.output().dtype:
+            if self._copies:
+                picks = cache_by_identity(self._picks)
+                return lambda x, *operands: _picked(x, picks(x.shape, x.dtype, *operands))
+            if any_type or dtype in (np.float32, np.float64):
                 return self.forward
             if dtype in (np.uint8, np.int8, np.int16) and len(self.axes or ()) == 2:
                 return self._on_integers
         raise context.unsupported()
 
+    def _picks(self, shape: Shape, dtype: Any, *operands: Array | None) -> list[tuple[Array, int]]:
+        axes = self._reserved_axes(shape, dtype, operands)
+        return [(self.grid.nearest(each), each.axis) for each in axes]
+
     def _on_integers(self, stored: Array, *operands: Array) -> Array:
-        axes = self._reserved_axes(stored, operands)
+        axes = self._reserved_axes(stored.shape, stored.dtype, operands)
         passes = [(each.axis, self._taps(each, stored.dtype)) for each in axes]
         return _INTEGER_KERNELS[stored.dtype.kind](stored, passes)
 
@@ -151,11 +155,13 @@ class Resize(Op):
             return axes
         return [each for each in axes if each.scale != 1]
 
-    def _reserved_axes(self, values: Array, operands: Sequence[Any]) -> list[ResizedAxis]:
-        axes, largest = self._resized_axes(values.shape, operands), list(values.shape)
+    def _reserved_axes(
+        self, shape: Shape, dtype: Any, operands: Sequence[Any]
+    ) -> list[ResizedAxis]:
+        axes, largest = self._resized_axes(shape, operands), list(shape)
         for each in axes:
             largest[each.axis] = max(each.old, each.new)
-        reserve(largest, values.dtype if isinstance(self.grid, StepGrid) else np.float32)
+        reserve(largest, dtype if isinstance(self.grid, StepGrid) else np.float32)
         return axes
 
     def explain(self, sheet: Worksheet) -> None:
@@ -206,6 +212,12 @@ _INTEGER_KERNELS = {"u": resample_uint8, "i": resample_fixed_point}
 @lru_cache(maxsize=64)
 def _step_taps(grid: StepGrid, axis: ResizedAxis, fixed_point: bool) -> Taps:
     return grid.fixed_point_taps(axis) if fixed_point else grid.taps(axis)
+
+
+def _picked(values: Array, picks: Sequence[tuple[Array, int]]) -> Array:
+    for indices, axis in picks:
+        values = values.take(indices, axis)
+    return values
 
 
 def _ratio(new: int, old: int) -> float:

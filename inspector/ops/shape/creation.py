@@ -14,7 +14,7 @@ from inspector.ops.base.context import Kernel, KernelContext
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op, Operand
 from inspector.ops.base.shape_rules import is_negative, shape_rule, sizes
-from inspector.ops.base.shapes import broadcast_shapes
+from inspector.ops.base.shapes import SameShape, broadcast_shapes
 from inspector.ops.base.worksheet import Worksheet, number
 from inspector.ops.shape.rearrangement import Rearrangement
 
@@ -55,16 +55,13 @@ class RankOf(_FromShape):
         return np.array(len(values.shape), np.int64)
 
 
-class ZerosLike(_FromShape):
+class ZerosLike(SameShape, _FromShape):
     """A stored 0, as in the runtimes, whatever the zero point."""
 
     kind = "zeros like"
 
     def forward(self, values: Array) -> Array:
         return np.zeros(values.shape, values.dtype)
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]
 
 
 class BroadcastShapes(Op):

@@ -23,6 +23,7 @@ from inspector.ops.base.shape_rules import (
     shape_rule,
     with_new_axes,
 )
+from inspector.ops.base.shapes import SameShape
 from inspector.ops.base.worksheet import Worksheet
 from inspector.ops.shape.rearrangement import Rearrangement
 
@@ -162,17 +163,14 @@ class Transpose(Rearrangement):
         return range(rank)[::-1] if self.reverses else integers(operand)
 
 
-class Reverse(Rearrangement):
+class Reverse(SameShape, Rearrangement):
     kind = "reverse"
 
     def forward(self, values: Array, axes: Array) -> Array:
         return np.flip(values, tuple(integers(axes)))
 
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]
 
-
-class ReverseSequence(Rearrangement):
+class ReverseSequence(SameShape, Rearrangement):
     """Reverses the first `lengths[b]` steps of each sequence b."""
 
     sequence_axis: int
@@ -187,6 +185,3 @@ class ReverseSequence(Rearrangement):
         ends = in_range(lengths, steps.size + 1).reshape(batch.shape)
         sources = np.where(steps < ends, ends - 1 - steps, steps)
         return np.moveaxis(sequences[batch, sources], (0, 1), axes)
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]

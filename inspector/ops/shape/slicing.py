@@ -7,6 +7,7 @@ from inspector.errors import ModelError, UnsupportedError
 from inspector.ir import Array, Shape
 from inspector.ir.formula import Formula, maximum, minimum, names_in
 from inspector.ops.base.shape_rules import integers, is_negative, known, per_axis, shape_rule, sizes
+from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 _TO_THE_END = 2**31 - 1
@@ -155,7 +156,7 @@ class StridedSlice(_Slicing):
         return index
 
 
-class UpdateSlice(Rearrangement):
+class UpdateSlice(SameShape, Rearrangement):
     """A start that would leave the update hanging over an edge is moved until it fits."""
 
     kind = "update slice"
@@ -171,6 +172,3 @@ class UpdateSlice(Rearrangement):
         result = values.copy()
         result[tuple(box)] = update
         return result
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from inspector.ir import Array, Shape
+from inspector.ir import Array
 from inspector.ops.base.context import as_tuple
 from inspector.ops.base.op import Op
+from inspector.ops.base.shapes import SameShape
 from inspector.ops.shape.rearrangement import Rearrangement
 
 
-class WriteView(Rearrangement):
+class WriteView(SameShape, Rearrangement):
     """A copy of `whole`, after view(whole)[...] = values"""
 
     view: Op
@@ -26,6 +27,3 @@ class WriteView(Rearrangement):
         result = np.array(whole, order="C")
         result.reshape(-1)[positions.astype(np.intp, copy=False)] = values
         return result
-
-    def shapes(self, *inputs: Any) -> list[Shape]:
-        return [inputs[0].shape]

@@ -11,6 +11,7 @@ from inspector.ir import Array, Shape
 from inspector.kernels.arrays import reserve
 from inspector.kernels.boxes import intersection_over_union, non_max_suppression
 from inspector.ops.base.context import Kernel, KernelContext
+from inspector.ops.base.kinds import Kind
 from inspector.ops.base.op import Op
 
 
@@ -110,7 +111,7 @@ class DetectionPostProcess(Op, kw_only=True):
     scales: tuple[float, ...]
     """What the encoded y, x, height and width are divided by."""
 
-    kind = "detection post-processing"
+    kind = Kind.DETECTION_POST_PROCESSING
 
     def prepare(self, context: KernelContext) -> Kernel:
         tensors = [context.input(slot) for slot in range(3)]

@@ -21,7 +21,7 @@ from inspector.ir.node_index import as_refs
 from inspector.kernels.arrays import is_float
 from inspector.runtime.executor import Settings
 from inspector.runtime.learning.choices import undefined
-from inspector.runtime.learning.objective import Element, Scoring, stated_losses
+from inspector.runtime.learning.objective import ChosenElement, Scoring, stated_losses
 from inspector.runtime.learning.samples import gather, one_for_each
 from inspector.runtime.learning.tape import Found, Tape
 from inspector.runtime.run import entry_point
@@ -87,6 +87,9 @@ class Gradients(Showable):
         """The gradient's magnitude on an input, by default the first, in the input's shape.
 
         For an image it is the greatest over the channels, whose axis is left with a size of 1.
+
+        >>> float_model.gradients(image).saliency().shape
+        (1, 28, 28, 1)
         """
         tensor = self.trace.entry.inputs[0] if input is None else self.trace.tensor(input)
         sizes, axes = abs(self[tensor]), tensor.layout.name
@@ -142,11 +145,11 @@ def gradients(
     require_learnable(model)
     entry = entry_point(model, signature)
     blank = trace_type(model, entry, Settings(), [], {}, {})
-    objective: Scoring | Element
+    objective: Scoring | ChosenElement
     if expected is None:
         if (loss, reduction, from_logits) != (None, None, None):
             raise InputError("A loss needs the expected values.")
-        objective = Element(entry.outputs[0] if of is None else blank.tensor(of), element)
+        objective = ChosenElement(entry.outputs[0] if of is None else blank.tensor(of), element)
     elif of is not None or element is not None:
         raise InputError("Pass either the expected values, or of= and element=.")
     else:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from inspector.ir import Array, Loss
+from inspector.kernels.probabilities import log_softmax, sigmoid
 from inspector.ops.base.kinds import ProbabilityTransform
-from inspector.ops.elementwise.unary import sigmoid
-from inspector.ops.normalization.softmax import LogSoftmax
 
 
 def _by_sample(terms: Array) -> Array:
@@ -68,8 +67,7 @@ def score_logits(
         count = logits.size // samples
         terms = np.logaddexp(logits, 0) - labels * logits
         return float(terms.sum(dtype=np.float64)) / count, (sigmoid(logits) - labels) / count
-    logs = LogSoftmax(transform.axis).forward(logits * transform.scale)
+    logs = log_softmax(logits * transform.scale, transform.axis)
     gradient = np.exp(logs) * labels.sum(transform.axis, keepdims=True) - labels
-    return -float(
-        (labels * logs).sum(dtype=np.float64, where=labels != 0)
-    ), gradient * transform.scale
+    total = (labels * logs).sum(dtype=np.float64, where=labels != 0)
+    return -float(total), gradient * transform.scale

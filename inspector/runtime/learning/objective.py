@@ -239,7 +239,7 @@ def _like(tensor: Tensor, labels: Array, predictions: Array, class_axis: int | N
 
 
 @dataclass(frozen=True)
-class Element:
+class ChosenElement:
     """One element of each sample, by its position among them; or one index of the whole tensor."""
 
     tensor: Tensor
@@ -263,11 +263,13 @@ class Element:
         try:
             if self.which is None:
                 flat = places[:, 0] + real.reshape(places.shape).argmax(1)
-            elif isinstance(self.which, tuple) and samples == batch:
-                flat = np.array([places.reshape(real.shape).item(self.which)])
-            else:
+            elif not np.ndim(self.which):
                 flat = places[:, range(places.shape[1])[self.which]]
-        except (IndexError, ValueError, TypeError) as error:
+            elif samples == batch:
+                flat = np.array([places.reshape(real.shape).item(tuple(map(int, self.which)))])
+            else:
+                raise IndexError("an index is one of the whole batch")
+        except (IndexError, ValueError, OverflowError) as error:
             raise InputError(
                 f"{self.tensor.label!r} of shape {real.shape} has no element {self.which!r}."
             ) from error

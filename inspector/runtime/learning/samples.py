@@ -14,7 +14,7 @@ from inspector.ir.editing import edited
 
 
 @dataclass(frozen=True)
-class Samples:
+class TrainingData:
     inputs: Sequence[Array]
     """In the graph's order, each with the samples along its first axis."""
     size: int | None
@@ -54,7 +54,7 @@ class _SampleFeeder(Feeder):
 
 def gather(
     model: Model, entry: Signature, given: Any, scaling: Scaling | None = None
-) -> tuple[Samples, list[str]]:
+) -> tuple[TrainingData, list[str]]:
     """The samples, and notes on what was done to them."""
     tensors = model.graphs[entry.graph].inputs
     if not tensors:
@@ -71,7 +71,7 @@ def gather(
         raise InputError(f"Each input needs the same number of samples, but they are {shapes}.")
     leading = [(t.shape_signature or t.shape or (-1,))[0] for t in tensors]
     fixed = next((dim for dim in leading if isinstance(dim, int) and dim > 0), None)
-    return Samples(arrays, 1 if unbatched else fixed, unbatched), feeder.notes
+    return TrainingData(arrays, 1 if unbatched else fixed, unbatched), feeder.notes
 
 
 def by_column(given: Any, columns: int) -> Any:

@@ -14,7 +14,7 @@ from inspector.runtime.executor import Settings
 from inspector.runtime.learning.objective import Scoring
 from inspector.runtime.learning.optimizers import Moments, UpdateRule
 from inspector.runtime.learning.parameters import Parameter
-from inspector.runtime.learning.samples import Samples
+from inspector.runtime.learning.samples import TrainingData
 from inspector.runtime.learning.tape import Tape, TrainingMode
 
 
@@ -34,7 +34,7 @@ class State(NamedTuple):
 @dataclass
 class Trainer:
     model: Model
-    samples: Samples
+    samples: TrainingData
     scoring: Scoring
     weights: list[Parameter]
     rule: UpdateRule

@@ -24,7 +24,7 @@ from inspector.runtime.learning.gradients import require_learnable
 from inspector.runtime.learning.objective import Scoring, stated_losses
 from inspector.runtime.learning.optimizers import UpdateRule
 from inspector.runtime.learning.parameters import Selection
-from inspector.runtime.learning.samples import Samples, gather, one_for_each
+from inspector.runtime.learning.samples import TrainingData, gather, one_for_each
 from inspector.runtime.learning.tape import TrainingMode
 from inspector.runtime.learning.trainer import State, Trainer
 from inspector.runtime.run import entry_point
@@ -212,13 +212,13 @@ def _first(*candidates: Any) -> Any:
     return next((each for each in candidates if each is not None), None)
 
 
-def _implied_batch(samples: Samples) -> int | None:
+def _implied_batch(samples: TrainingData) -> int | None:
     if samples.size not in (None, 1):
         return samples.size
     return len(samples) if len(samples) <= _ONE_BATCH else None
 
 
-def _batching(samples: Samples, wanted: int, notes: list[str]) -> tuple[int, int]:
+def _batching(samples: TrainingData, wanted: int, notes: list[str]) -> tuple[int, int]:
     """The size of a batch, and how many of the samples an epoch takes."""
     size = samples.size or 1
     usable = len(samples) - len(samples) % size

@@ -33,7 +33,7 @@ from inspector.ops.recurrent.layer import Direction, Recurrent
 from inspector.ops.recurrent.nonlinearities import CellActivation
 from inspector.ops.recurrent.operands import CellOperands, GruOperands, LstmOperands, Piece
 from inspector.ops.reduction import reductions
-from inspector.ops.reduction.cumulative import CumulativeSum
+from inspector.ops.reduction.cumulative import Cumulative
 from inspector.ops.resize.grids import ScaleGrid, StepGrid
 from inspector.ops.resize.resize import Resize
 from inspector.ops.shape.blocks import DepthToSpace
@@ -102,10 +102,10 @@ def test_binary_functions(rng, fused):
 @given(generators)
 def test_reductions(rng):
     x, axes = rng.uniform(0.3, 2, (2, 3, 4)), rng.integers(-3, 3, rng.integers(4))
-    for reduction in [*rows(reductions.Reduction, "slope"), reductions.norm(3)]:
+    for reduction in [*rows(reductions.Reducer, "slope"), reductions.norm(3)]:
         check_op(reductions.Reduce(coin(rng), reduction), x, axes)
     check_op(reductions.Reduce(False, reductions.PRODUCT), x * (x > 0.7), axes)
-    check_op(CumulativeSum(coin(rng), coin(rng)), x, A(rng.integers(3)))
+    check_op(Cumulative(np.add, coin(rng), coin(rng)), x, A(rng.integers(3)))
 
 
 def window(rng, rank, **more):

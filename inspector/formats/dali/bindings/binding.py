@@ -21,7 +21,7 @@ from inspector.ops.base.op import Op, Operand
 from inspector.ops.elementwise.cast import Cast
 
 
-class Call(Frozen):
+class SampleArguments(Frozen):
     """A node's arguments for one sample."""
 
     node: Node
@@ -62,7 +62,7 @@ class Call(Frozen):
 
 
 Compute = Callable[..., Any]
-"""Takes a Call, then one sample of each regular input."""
+"""Takes the SampleArguments, then one sample of each regular input."""
 
 _KINDS = {
     **dict.fromkeys(("Reshape", "Squeeze", "ExpandDims"), Kind.RESHAPE),
@@ -95,7 +95,7 @@ class SampleOp(Op):
     def _run(self, notes: list[str], *inputs: Array) -> tuple[Array, ...]:
         count = len(inputs) - len(self._argument_names)
         given = dict(zip(self._argument_names, inputs[count:], strict=True))
-        call = Call(self.node, {**self.node.attributes, **given}, notes)
+        call = SampleArguments(self.node, {**self.node.attributes, **given}, notes)
         results = tuple(map(np.asarray, as_tuple(self.compute(call, *inputs[:count]))))
         for tensor, result in zip(self.node.outputs, results, strict=False):
             _check(tensor, result)

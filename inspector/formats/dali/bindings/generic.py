@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from inspector.errors import ModelError, RunError, UnsupportedError
-from inspector.formats.dali.bindings.binding import Call, converted, runnable
+from inspector.formats.dali.bindings.binding import SampleArguments, converted, runnable
 from inspector.formats.dali.loader.expression import COMPARISONS, parse_expression, working_type
 from inspector.formats.table import Family
 from inspector.ir import Array
@@ -60,7 +60,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 }
 
 
-def _arithmetic(call: Call, *samples: Array) -> Array:
+def _arithmetic(call: SampleArguments, *samples: Array) -> Array:
     function, operands = parse_expression(call.arguments, samples)
     if function not in _FUNCTIONS:
         raise UnsupportedError(f"there is no kernel for the function {function}")
@@ -71,7 +71,7 @@ def _arithmetic(call: Call, *samples: Array) -> Array:
     return _FUNCTIONS[function](*operands)
 
 
-def _constant(call: Call) -> Array:
+def _constant(call: SampleArguments) -> Array:
     real = "fdata" in call
     data = np.array(call.several("fdata" if real else "idata"), np.float32 if real else np.int32)
     values = converted(data, call.dtype(data.dtype))
@@ -80,7 +80,7 @@ def _constant(call: Call) -> Array:
     return np.full(shape, values[0]) if values.size == 1 else values.reshape(shape)
 
 
-def _reshape(call: Call, x: Array, shape: Array | None = None) -> Array:
+def _reshape(call: SampleArguments, x: Array, shape: Array | None = None) -> Array:
     dims = call.several("shape") if shape is None else shape.tolist()
     if shape is None and "shape" not in call:
         factors = call.several("rel_shape")
@@ -91,7 +91,7 @@ def _reshape(call: Call, x: Array, shape: Array | None = None) -> Array:
     return Reshape(tuple(max(int(dim), -1) for dim in dims)).forward(x)
 
 
-def _subscript(call: Call, x: Array) -> Array:
+def _subscript(call: SampleArguments, x: Array) -> Array:
     if call.one("num_subscripts", 0) > x.ndim:
         raise RunError(f"{call.one('num_subscripts')} subscripts are too many for {x.shape}")
     index: list[Any] = [
@@ -101,28 +101,28 @@ def _subscript(call: Call, x: Array) -> Array:
     return x[(*index, ...)]
 
 
-def _named_axes(call: Call, names: str) -> list[int]:
+def _named_axes(call: SampleArguments, names: str) -> list[int]:
     if not set(names) <= set(call.axes):
         raise ModelError(f"the layout {call.axes!r} does not have the axes {names!r}")
     return [call.axes.index(name) for name in names]
 
 
-def _cat(call: Call, *parts: Array) -> Array:
+def _cat(call: SampleArguments, *parts: Array) -> Array:
     (axis,) = _named_axes(call, call.one("axis_name", "")) or [call.one("axis", 0)]
     return Concatenate(axis).forward(*parts)
 
 
-def _stack(call: Call, *parts: Array) -> Array:
+def _stack(call: SampleArguments, *parts: Array) -> Array:
     axis = call.one("axis", 0)
     return Concatenate(axis).forward(*(np.expand_dims(part, axis) for part in parts))
 
 
-def _squeeze(call: Call, x: Array) -> Array:
+def _squeeze(call: SampleArguments, x: Array) -> Array:
     axes = _named_axes(call, call.one("axis_names", "")) or call.several("axes")
     return Squeeze(tuple(axes)).forward(x)
 
 
-def _split(call: Call, x: Array) -> tuple[Array, Array]:
+def _split(call: SampleArguments, x: Array) -> tuple[Array, Array]:
     note = "Both branches of a conditional run on every sample; DALI runs only the chosen one"
     if note not in call.notes:
         call.notes.append(note)

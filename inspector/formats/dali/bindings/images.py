@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from inspector.errors import ModelError, RunError
-from inspector.formats.dali.bindings.binding import Call, converted, runnable
+from inspector.formats.dali.bindings.binding import SampleArguments, converted, runnable
 from inspector.formats.table import Family
 from inspector.ir import Array
 from inspector.kernels.arrays import reserve
@@ -15,13 +15,13 @@ from inspector.ops.shape.reshape import Reverse, Transpose
 _POSITIONS = {"D": "crop_pos_z", "H": "crop_pos_y", "W": "crop_pos_x"}
 
 
-def _flip(call: Call, x: Array) -> Array:
+def _flip(call: SampleArguments, x: Array) -> Array:
     wanted = {"W": call.one("horizontal", 1), "H": call.one("vertical"), "D": call.one("depthwise")}
     axes = [at for at, axis in enumerate(call.image_axes(x)) if wanted.get(axis)]
     return Reverse().forward(x, np.array(axes, int))
 
 
-def _window(call: Call, x: Array, axes: str) -> list[range]:
+def _window(call: SampleArguments, x: Array, axes: str) -> list[range]:
     """The positions to keep along each axis. Under the policy `pad` some may lie outside."""
     sizes = call.several("crop") or [call.one(f"crop_{axis}", 0) for axis in "dhw"]
     wanted = dict(zip("WHD", map(int, reversed(sizes)), strict=False))
@@ -47,7 +47,7 @@ def _inside(x: Array, window: list[range]) -> Array:
     return x[tuple(slice(max(span.start, 0), span.stop) for span in window)]
 
 
-def _padded(call: Call, inside: Array, window: list[range], axes: str) -> Array:
+def _padded(call: SampleArguments, inside: Array, window: list[range], axes: str) -> Array:
     shape = tuple(map(len, window))
     if shape == inside.shape:
         return inside
@@ -61,7 +61,9 @@ def _padded(call: Call, inside: Array, window: list[range], axes: str) -> Array:
     return result
 
 
-def _per_channel(call: Call, name: str, default: float, axes: str, shape: tuple[int, ...]) -> Array:
+def _per_channel(
+    call: SampleArguments, name: str, default: float, axes: str, shape: tuple[int, ...]
+) -> Array:
     values = np.array(call.several(name, default), np.float32)
     if values.size == 1:
         return values.reshape(())
@@ -71,13 +73,13 @@ def _per_channel(call: Call, name: str, default: float, axes: str, shape: tuple[
     return values.reshape(with_dim((1,) * len(axes), channel, -1))
 
 
-def _crop(call: Call, x: Array) -> Array:
+def _crop(call: SampleArguments, x: Array) -> Array:
     axes = call.image_axes(x)
     window = _window(call, x, axes)
     return _padded(call, converted(_inside(x, window), call.dtype(x.dtype)), window, axes)
 
 
-def _crop_mirror_normalize(call: Call, x: Array) -> Array:
+def _crop_mirror_normalize(call: SampleArguments, x: Array) -> Array:
     axes = call.image_axes(x)
     window = _window(call, x, axes)
     mean = _per_channel(call, "mean", 0, axes, x.shape).astype(np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from inspector.errors import ModelError, RunError, UnsupportedError
-from inspector.formats.dali.bindings.binding import Call, converted, runnable
+from inspector.formats.dali.bindings.binding import SampleArguments, converted, runnable
 from inspector.formats.dali.loader.arguments import enum_name
 from inspector.formats.table import Family
 from inspector.ir import Array
@@ -26,11 +26,11 @@ _FILTERS = {
 _SIZE_ARGUMENTS = {"D": "resize_z", "H": "resize_y", "W": "resize_x"}
 
 
-def _per_axis(call: Call, name: str, default: object, count: int) -> Array:
+def _per_axis(call: SampleArguments, name: str, default: object, count: int) -> Array:
     return np.broadcast_to(np.array(call.several(name, default), np.float32), count)
 
 
-def _requested(call: Call, spatial: str) -> tuple[Array, str]:
+def _requested(call: SampleArguments, spatial: str) -> tuple[Array, str]:
     """The size asked for on each axis, which is 0 where none is, and the mode."""
     for name, mode in (("resize_shorter", "not_smaller"), ("resize_longer", "not_larger")):
         if name in call:
@@ -57,7 +57,7 @@ def _fitted(wanted: Array, old: Array, mode: str, most: Array) -> Array:
     return np.where(scales == scale, wanted, old * scale).astype(np.float32)
 
 
-def _resize(call: Call, x: Array) -> Array:
+def _resize(call: SampleArguments, x: Array) -> Array:
     if call.one("save_attrs"):
         raise UnsupportedError("there is no kernel for save_attrs")
     axes = call.image_axes(x)
@@ -89,7 +89,7 @@ def _resize(call: Call, x: Array) -> Array:
     return converted(result, call.dtype(x.dtype))
 
 
-def _taps(call: Call, axis: str, old: int, size: int, start: float, end: float) -> Taps:
+def _taps(call: SampleArguments, axis: str, old: int, size: int, start: float, end: float) -> Taps:
     shrink = float(abs(np.float32(end) - np.float32(start)) / np.float32(size))
     name = call.one("min_filter" if shrink > 1 else "mag_filter", call.one("interp_type"))
     window = _FILTERS[enum_name("interp_type", "INTERP_LINEAR" if name is None else name)]

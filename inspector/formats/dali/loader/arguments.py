@@ -1,5 +1,6 @@
 """An operator's arguments, and the types that they name."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,18 @@ _ENUM_OF_ARGUMENT = (
     | dict.fromkeys(("interp_type", "min_filter", "mag_filter"), _FILTERS)
     | dict.fromkeys(("image_type", "output_type"), _COLOUR_SPACES)
 )
+_NUMBER = (int, float)
+# For the arguments that shapes follow from: a single value's types, and those of a list's items.
+_TYPES_OF_ARGUMENT: dict[str, tuple[Any, Any]] = {
+    **dict.fromkeys(("axis", "ndim"), (int, ())),
+    **dict.fromkeys(("resize_x", "resize_y", "crop_h", "crop_w"), (_NUMBER, ())),
+    **dict.fromkeys(("axis_name", "axis_names", "new_axis_names"), (str, ())),
+    **dict.fromkeys(("layout", "output_layout", "expression_desc"), (str, ())),
+    **dict.fromkeys(("axes", "perm"), (int, int)),
+    **dict.fromkeys(("shape", "size"), (_NUMBER, _NUMBER)),
+    **dict.fromkeys(("crop", "real_constants", "integer_constants"), ((), _NUMBER)),
+    "argument_inputs": ((), str),
+}
 
 
 def read_arguments(op: Any) -> dict[str, Any]:
@@ -25,6 +38,16 @@ def read_arguments(op: Any) -> dict[str, Any]:
         for name, argument in named
         if not name.startswith("_") and name != "preserve_name"
     }
+
+
+def are_well_typed(arguments: Mapping[str, Any]) -> bool:
+    """A damaged file may have text for a number, or a list for a single value."""
+    for name in arguments.keys() & _TYPES_OF_ARGUMENT.keys():
+        value, (single, item) = arguments[name], _TYPES_OF_ARGUMENT[name]
+        is_list = item and isinstance(value, tuple) and all(isinstance(x, item) for x in value)
+        if not (is_list or isinstance(value, single)):
+            return False
+    return True
 
 
 def _value(argument: Any) -> Any:

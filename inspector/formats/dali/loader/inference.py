@@ -1,11 +1,15 @@
 """What a pipeline tells of each sample before it runs: type, dims and the names of the axes."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.formats.dali.loader.arguments import DType, numpy_type
+from inspector.errors import MALFORMED
+from inspector.formats.dali.loader.arguments import DType, are_well_typed, numpy_type
 from inspector.formats.dali.loader.expression import COMPARISONS, parse_expression, working_type
 from inspector.ir import Shape
 
@@ -36,16 +40,26 @@ class Facts(NamedTuple):
 def output_facts(op: str, arguments: Arguments, inputs: Sequence[Facts], count: int) -> list[Facts]:
     """Arguments that make no sense give no facts; a run says what is wrong with them."""
     rule = _RULES.get(canonical_name(op))
-    try:
-        facts = rule(arguments, *inputs) if rule else Facts()
-        if len(facts.axes) != len(facts.shape or ()):
-            facts = facts._replace(axes="")
-    except (LookupError, ValueError, TypeError, AttributeError, OverflowError):
-        facts = Facts()
+    facts = Facts()
+    if rule and _takes(rule, len(inputs)) and are_well_typed(arguments):
+        with suppress(*MALFORMED):
+            facts = rule(arguments, *inputs)
+    if len(facts.axes) != len(facts.shape or ()):
+        facts = facts._replace(axes="")
     if canonical_name(op) in ("readers__File", "FileReader") and count == 2:
         return [Facts(np.dtype(np.uint8), (-1,)), Facts(np.dtype(np.int32), (1,))]
     alike = count == 1 or canonical_name(op) in ("ElementExtract", "conditional__Split")
     return [facts if alike else Facts()] * count
+
+
+@cache
+def _takes(rule: Callable[..., Facts], inputs: int) -> bool:
+    kinds = [parameter.kind for parameter in inspect.signature(rule).parameters.values()][1:]
+    return (
+        inputs >= len(kinds) - 1
+        if inspect.Parameter.VAR_POSITIONAL in kinds
+        else inputs == len(kinds)
+    )
 
 
 def canonical_name(op: str) -> str:
@@ -141,7 +155,7 @@ def _reshape(arguments: Arguments, x: Facts, *shape_input: Facts) -> Facts:
 
 def _transpose(arguments: Arguments, x: Facts) -> Facts:
     if x.shape is None:
-        x = x._replace(shape=(-1,) * len(arguments["perm"]))
+        x = x._replace(shape=(-1,) * len(listed(arguments["perm"])))
     order = arguments.get("perm") or range(len(x.shape or ()))[::-1]
     moved = x.picked(listed(order))
     axes = moved.axes if arguments.get("transpose_layout", True) else x.axes

@@ -11,8 +11,8 @@ import numpy as np
 
 from inspector.errors import ModelError, UnsupportedError
 from inspector.formats.nntrainer.bindings.layers import OPERATORS
-from inspector.formats.nntrainer.bindings.parameters import WEIGHTS, Weight, implied_keys
-from inspector.formats.nntrainer.loader.layers import Layer
+from inspector.formats.nntrainer.bindings.parameters import WEIGHTS, WeightSpec, implied_keys
+from inspector.formats.nntrainer.loader.layers import LayerSpec
 from inspector.formats.nntrainer.loader.reader import Description
 from inspector.ir import Graph, Model, Named, Node, Shape, Storage, Tensor, TensorFormat, dims_text
 from inspector.ir.editing import edited
@@ -32,10 +32,10 @@ _NOTES = {
 
 
 def complete(model: Model) -> Model:
-    return _Builder(model).model() if isinstance(model, Description) else model
+    return _GraphBuilder(model).model() if isinstance(model, Description) else model
 
 
-class _Builder:
+class _GraphBuilder:
     def __init__(self, description: Description) -> None:
         self._description = description
         self._batch = description.training.batch_size or 1
@@ -85,10 +85,10 @@ class _Builder:
         graphs = (main, *described.graphs[1:])
         return replace(Model(**kept), graphs=graphs, training=training, notes=notes)
 
-    def _results(self, layers: Sequence[Layer]) -> list[Tensor]:
+    def _results(self, layers: Sequence[LayerSpec]) -> list[Tensor]:
         return [tensor for layer in layers for tensor in self._nodes[layer.name].outputs]
 
-    def _node(self, layer: Layer) -> Node:
+    def _node(self, layer: LayerSpec) -> Node:
         called = self._description.backbones.get(layer)
         backbone = None if called is None else self._description.graphs[called]
         inputs = self._inputs(layer, backbone)
@@ -125,7 +125,7 @@ class _Builder:
         cause = self._unplaced or "the dims of its input are not known"
         return f"its weights cannot be found, because {cause}"
 
-    def _inputs(self, layer: Layer, backbone: Graph | None) -> list[Tensor]:
+    def _inputs(self, layer: LayerSpec, backbone: Graph | None) -> list[Tensor]:
         section = layer.section
         stated = [(self._batch, *dims) for dims in layer.input_shapes]
         inputs = []
@@ -146,7 +146,7 @@ class _Builder:
             raise section.error(key, f"{layer.type} takes one input, not {len(inputs)}")
         return inputs
 
-    def _shapes(self, layer: Layer, node: Node) -> list[Shape | None]:
+    def _shapes(self, layer: LayerSpec, node: Node) -> list[Shape | None]:
         """None for dims that are not known. A layer that does not fit its inputs is an error."""
         wanted = self._wanted.get(layer.name, 1)
         inputs = [tensor for tensor in node.inputs if tensor is not None]
@@ -168,7 +168,7 @@ class _Builder:
         return [*shapes] * (wanted if layer.type in ("multiout", "output") else 1)
 
     def _values(
-        self, layer: Layer, name: str, shapes: Sequence[Shape | None], like: Sequence[Tensor]
+        self, layer: LayerSpec, name: str, shapes: Sequence[Shape | None], like: Sequence[Tensor]
     ) -> list[Tensor]:
         """`like` are a backbone's own tensors for these, whose order of axes is kept."""
         values = []
@@ -183,7 +183,7 @@ class _Builder:
             values.append(self._tensor(layer, own, shape, layout=layout, shape_signature=signature))
         return values
 
-    def _weights(self, layer: Layer, keys: dict[str, Any], shape: Shape) -> list[Tensor | None]:
+    def _weights(self, layer: LayerSpec, keys: dict[str, Any], shape: Shape) -> list[Tensor | None]:
         wanted = WEIGHTS[layer.type](keys, shape)
         while wanted[-1] is None:
             wanted.pop()
@@ -197,7 +197,7 @@ class _Builder:
             raise layer.section.error("shared_from", f"its weights' dims are not those of {group}")
         return weights
 
-    def _weight(self, layer: Layer, owner: str, weight: Weight) -> Tensor:
+    def _weight(self, layer: LayerSpec, owner: str, weight: WeightSpec) -> Tensor:
         file = self._description.weights
         if -1 in weight.shape and file.source is not None:
             self._unplaced = self._unplaced or f"the dims of {layer.name}'s weights are not known"
@@ -209,7 +209,7 @@ class _Builder:
         name = f"{owner}:{weight.name}"
         return self._tensor(layer, name, weight.shape, layout=weight.layout, storage=storage)
 
-    def _tensor(self, layer: Layer, name: str, shape: Shape, **details: Any) -> Tensor:
+    def _tensor(self, layer: LayerSpec, name: str, shape: Shape, **details: Any) -> Tensor:
         size = math.prod(shape) * _FLOAT.itemsize
         if size > limits.in_force("run_bytes"):
             dims = dims_text(shape)
@@ -224,7 +224,7 @@ def _refuse(reason: str) -> NoReturn:
     raise UnsupportedError(reason)
 
 
-def _sharing_groups(layers: Sequence[Layer]) -> dict[Layer, str]:
+def _sharing_groups(layers: Sequence[LayerSpec]) -> dict[LayerSpec, str]:
     """For each layer with weights, the layer that they are named after."""
     weighted = [layer for layer in layers if layer.type in WEIGHTS]
     groups = {layer: layer.attributes.get("shared_from", layer.name) for layer in weighted}
@@ -235,7 +235,9 @@ def _sharing_groups(layers: Sequence[Layer]) -> dict[Layer, str]:
     return groups
 
 
-def _where_the_file_is_lost(described: Description, groups: dict[Layer, str]) -> dict[Layer, str]:
+def _where_the_file_is_lost(
+    described: Description, groups: dict[LayerSpec, str]
+) -> dict[LayerSpec, str]:
     """The layers from which on nothing tells where in the file the weights lie, and why."""
     if described.weights.source is None:
         return {}
@@ -244,7 +246,7 @@ def _where_the_file_is_lost(described: Description, groups: dict[Layer, str]) ->
         for layer in described.layers
         if not layer.known
     }
-    first: dict[str, Layer] = {}
+    first: dict[str, LayerSpec] = {}
     previous = None
     for layer, group in groups.items():
         if first.setdefault(group, layer) is not layer and group != previous:
@@ -255,7 +257,7 @@ def _where_the_file_is_lost(described: Description, groups: dict[Layer, str]) ->
     return lost
 
 
-def _blamed(layer: Layer) -> str:
+def _blamed(layer: LayerSpec) -> str:
     """The key that most decides whether the layer fits its inputs."""
     keys = "distribute kernel_size pool_size pooling target_shape direction split_number"
     keys += " start_dimension backbone axis input_layers input_shape"

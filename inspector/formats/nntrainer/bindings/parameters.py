@@ -8,7 +8,7 @@ from inspector.ir import Shape, TensorFormat
 Keys = Mapping[str, Any]
 
 
-class Weight(NamedTuple):
+class WeightSpec(NamedTuple):
     name: str
     shape: Shape
     initializer: str
@@ -23,48 +23,48 @@ def implied_keys(op: str, keys: Keys, shape: Shape) -> dict[str, Any]:
     return {"split_number": shape[keys["axis"]]} if op == "split" else {}
 
 
-def _weight(keys: Keys, name: str, *shape: int) -> Weight:
-    return Weight(name, shape, keys.get("weight_initializer", "xavier_uniform"))
+def _weight(keys: Keys, name: str, *shape: int) -> WeightSpec:
+    return WeightSpec(name, shape, keys.get("weight_initializer", "xavier_uniform"))
 
 
-def _bias(keys: Keys, size: int, name: str = "bias") -> Weight | None:
+def _bias(keys: Keys, size: int, name: str = "bias") -> WeightSpec | None:
     initializer = keys.get("bias_initializer", "zeros")
-    return None if keys.get("disable_bias") else Weight(name, (size,), initializer)
+    return None if keys.get("disable_bias") else WeightSpec(name, (size,), initializer)
 
 
-def _dense(keys: Keys, shape: Shape) -> list[Weight | None]:
+def _dense(keys: Keys, shape: Shape) -> list[WeightSpec | None]:
     weights = [_weight(keys, "weight", shape[3], keys["unit"]), _bias(keys, keys["unit"])]
     if rank := keys.get("lora_rank"):
-        weights.append(Weight("loraA", (shape[3], rank), "zeros"))
-        weights.append(Weight("loraB", (rank, keys["unit"]), "lecun_normal"))
+        weights.append(WeightSpec("loraA", (shape[3], rank), "zeros"))
+        weights.append(WeightSpec("loraB", (rank, keys["unit"]), "lecun_normal"))
     return weights
 
 
-def _convolution(keys: Keys, shape: Shape) -> list[Weight | None]:
+def _convolution(keys: Keys, shape: Shape) -> list[WeightSpec | None]:
     size = keys["kernel_size"]
     size = size if isinstance(size, tuple) else (1, size)
     filters = _weight(keys, "filter", keys["filters"], shape[1], *size)
     return [filters._replace(layout=TensorFormat.OIHW), _bias(keys, keys["filters"])]
 
 
-def _normalizing(keys: Keys, shape: Shape, **defaults: str) -> list[Weight | None]:
+def _normalizing(keys: Keys, shape: Shape, **defaults: str) -> list[WeightSpec | None]:
     return [
-        Weight(name, shape, keys.get(f"{name}_initializer", default))
+        WeightSpec(name, shape, keys.get(f"{name}_initializer", default))
         for name, default in (defaults | {"gamma": "ones", "beta": "zeros"}).items()
     ]
 
 
-def _batch_normalization(keys: Keys, shape: Shape) -> list[Weight | None]:
+def _batch_normalization(keys: Keys, shape: Shape) -> list[WeightSpec | None]:
     size = shape[keys.get("axis", 1)]
     return _normalizing(keys, (size,), moving_mean="zeros", moving_variance="ones")
 
 
-def _layer_normalization(keys: Keys, shape: Shape) -> list[Weight | None]:
+def _layer_normalization(keys: Keys, shape: Shape) -> list[WeightSpec | None]:
     return _normalizing(keys, tuple(shape[at] if at in keys["axis"] else 1 for at in range(4)))
 
 
-def _recurrent(gates: int) -> Callable[[Keys, Shape], list[Weight | None]]:
-    def weights(keys: Keys, shape: Shape) -> list[Weight | None]:
+def _recurrent(gates: int) -> Callable[[Keys, Shape], list[WeightSpec | None]]:
+    def weights(keys: Keys, shape: Shape) -> list[WeightSpec | None]:
         width, merged = gates * keys["unit"], keys["integrate_bias"]
         return [
             weight
@@ -80,7 +80,7 @@ def _recurrent(gates: int) -> Callable[[Keys, Shape], list[Weight | None]]:
     return weights
 
 
-WEIGHTS: dict[str, Callable[[Keys, Shape], list[Weight | None]]] = {
+WEIGHTS: dict[str, Callable[[Keys, Shape], list[WeightSpec | None]]] = {
     "fully_connected": _dense,
     "conv2d": _convolution,
     "conv1d": _convolution,

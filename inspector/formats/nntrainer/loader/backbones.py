@@ -5,16 +5,18 @@ from dataclasses import replace
 from functools import cache
 
 from inspector.errors import ModelError
-from inspector.formats.nntrainer.loader.layers import Layer, named_file
+from inspector.formats.nntrainer.loader.layers import LayerSpec, named_file
 from inspector.formats.reading.source import Source
 from inspector.ir import Graph, Named, Tensor
 from inspector.ir.editing import edited
 
 
-def read_backbones(root: Source, layers: Sequence[Layer]) -> tuple[list[Graph], dict[Layer, int]]:
+def read_backbones(
+    root: Source, layers: Sequence[LayerSpec]
+) -> tuple[list[Graph], dict[LayerSpec, int]]:
     """The graphs, numbered from 1, and the one that each TFLite layer calls."""
     graphs: list[Graph] = []
-    called: dict[Layer, int] = {}
+    called: dict[LayerSpec, int] = {}
     by_path: dict[str, int] = {}
     for layer in layers:
         if layer.type == "backbone_tflite":
@@ -26,7 +28,7 @@ def read_backbones(root: Source, layers: Sequence[Layer]) -> tuple[list[Graph], 
     return graphs, called
 
 
-def _graphs(root: Source, layer: Layer) -> tuple[Graph, ...]:
+def _graphs(root: Source, layer: LayerSpec) -> tuple[Graph, ...]:
     from inspector.formats.tflite.loader.reader import read_tflite
 
     key = "backbone" if "backbone" in layer.section.values else "model_path"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from inspector.formats.nntrainer.loader.layers import Layer
+from inspector.formats.nntrainer.loader.layers import LayerSpec
 from inspector.formats.nntrainer.loader.network import follow
-from inspector.formats.nntrainer.loader.syntax import Section
+from inspector.formats.nntrainer.loader.syntax import IniSection
 from inspector.formats.nntrainer.loader.values import Connection
 from inspector.ir import Loss
 
@@ -24,12 +24,14 @@ class Target(NamedTuple):
     """nntrainer's name for the loss layer, by which `label_layers` may list it."""
 
 
-def leaves(layers: Sequence[Layer]) -> list[Layer]:
+def leaves(layers: Sequence[LayerSpec]) -> list[LayerSpec]:
     used = {source.layer for layer in layers for source in layer.sources}
     return [layer for layer in layers if layer.name not in used]
 
 
-def attach_losses(layers: list[Layer], loss: str | None, model: Section) -> dict[Layer, Target]:
+def attach_losses(
+    layers: list[LayerSpec], loss: str | None, model: IniSection
+) -> dict[LayerSpec, Target]:
     """The labelled layers. A loss that changes the prediction is added to `layers`."""
     targets = {
         layer: Target(_LOSSES[layer.type], layer.name) for layer in layers if layer.type in _LOSSES
@@ -46,7 +48,7 @@ def attach_losses(layers: list[Layer], loss: str | None, model: Section) -> dict
     return targets
 
 
-def _cross_entropy(leaf: Layer, model: Section) -> str:
+def _cross_entropy(leaf: LayerSpec, model: IniSection) -> str:
     function = leaf.attributes.get("activation")
     if function in ("softmax", "sigmoid"):
         return f"cross_{function}"
@@ -58,8 +60,11 @@ def _cross_entropy(leaf: Layer, model: Section) -> str:
 
 
 def as_listed(
-    names: Mapping[Layer, Sequence[str]], listed: Sequence[Connection], model: Section, key: str
-) -> list[Layer]:
+    names: Mapping[LayerSpec, Sequence[str]],
+    listed: Sequence[Connection],
+    model: IniSection,
+    key: str,
+) -> list[LayerSpec]:
     """The layers of `names` in the order that the key lists them, or else in their own."""
     by_name = {name: layer for layer, aliases in names.items() for name in aliases}
     found = [by_name[entry.layer] for entry in listed if entry.layer in by_name]

@@ -8,7 +8,7 @@ from typing import Any
 
 from inspector.errors import ModelError
 from inspector.formats.nntrainer.loader.keys import COMMON_KEYS, LAYER_KEYS
-from inspector.formats.nntrainer.loader.syntax import Section, read_sections, word
+from inspector.formats.nntrainer.loader.syntax import IniSection, read_sections, word
 from inspector.formats.nntrainer.loader.values import (
     Connection,
     Key,
@@ -27,8 +27,8 @@ _MOST_NOTES = 10
 
 
 @dataclass(eq=False)
-class Layer:
-    section: Section
+class LayerSpec:
+    section: IniSection
     """Where it is written, or where the key is that it was made for."""
     name: str
     type: str
@@ -44,9 +44,9 @@ class Layer:
         return self.type in LAYER_KEYS
 
 
-def read_layers(root: Source, sections: Mapping[str, Section]) -> list[Layer]:
+def read_layers(root: Source, sections: Mapping[str, IniSection]) -> list[LayerSpec]:
     """In the file's order."""
-    layers: dict[str, Layer] = {}
+    layers: dict[str, LayerSpec] = {}
     for layer in _spliced(root, sections, (root.path and root.path.resolve(),)):
         if layer.name in layers:
             other = layers[layer.name].section.file
@@ -58,7 +58,7 @@ def read_layers(root: Source, sections: Mapping[str, Section]) -> list[Layer]:
     return list(layers.values())
 
 
-def unknown_type_notes(layers: Sequence[Layer]) -> Iterator[str]:
+def unknown_type_notes(layers: Sequence[LayerSpec]) -> Iterator[str]:
     """An unknown type may be a plug-in, or a slip of the hand."""
     unknown = {layer.type: layer.section for layer in layers if not layer.known}
     for kind, section in islice(unknown.items(), _MOST_NOTES):
@@ -66,7 +66,7 @@ def unknown_type_notes(layers: Sequence[Layer]) -> Iterator[str]:
         yield f"{section.place('type')}: {problem} {did_you_mean(kind, LAYER_KEYS)}".rstrip()
 
 
-def named_file(root: Source, section: Section, key: str) -> Source:
+def named_file(root: Source, section: IniSection, key: str) -> Source:
     """nntrainer resolves every path from the folder of the file that was opened."""
     try:
         return neighbour(root, section.values[key])
@@ -75,8 +75,8 @@ def named_file(root: Source, section: Section, key: str) -> Source:
 
 
 def _spliced(
-    root: Source, sections: Mapping[str, Section], including: tuple[Path | None, ...]
-) -> Iterator[Layer]:
+    root: Source, sections: Mapping[str, IniSection], including: tuple[Path | None, ...]
+) -> Iterator[LayerSpec]:
     for section in sections.values():
         if section.name in _NOT_LAYERS:
             continue
@@ -94,8 +94,8 @@ def _spliced(
 
 
 def _backbone(
-    root: Source, section: Section, including: tuple[Path | None, ...]
-) -> Iterator[Layer]:
+    root: Source, section: IniSection, including: tuple[Path | None, ...]
+) -> Iterator[LayerSpec]:
     """Of the section's other keys only `trainable` counts, and it overrides the layers' own."""
     source = named_file(root, section, "backbone")
     path = source.path and source.path.resolve()
@@ -114,7 +114,7 @@ def _backbone(
         raise section.error("backbone", f"{source.name} has no layers")
 
 
-def _layer(section: Section) -> Layer:
+def _layer(section: IniSection) -> LayerSpec:
     if "type" not in section.values:
         raise section.error("type", "the key is missing, and every nntrainer layer needs it")
     if not section.name:
@@ -130,4 +130,4 @@ def _layer(section: Section) -> Layer:
     values.pop("name", None)  # The section's name overrides it.
     kind, sources = values.pop("type"), values.pop("input_layers", ())
     shapes = values.pop("input_shape", ())
-    return Layer(section, section.name, kind, values, sources, shapes)
+    return LayerSpec(section, section.name, kind, values, sources, shapes)

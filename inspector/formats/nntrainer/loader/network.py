@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from inspector.formats.nntrainer.loader.layers import Layer
+from inspector.formats.nntrainer.loader.layers import LayerSpec
 from inspector.formats.nntrainer.loader.values import Connection
 
 
-def connect(written: Sequence[Layer]) -> list[Layer]:
+def connect(written: Sequence[LayerSpec]) -> list[LayerSpec]:
     """Every layer with its sources, and with the layers that are added right after it."""
     _link(written)
     uses = Counter(source for layer in written for source in layer.sources)
@@ -34,7 +34,7 @@ def connect(written: Sequence[Layer]) -> list[Layer]:
         for output in shared[layer.name]:
             sources = (Connection(chain[-1].name, output),)
             name = _fork_name(layer.name, output)
-            layers.append(Layer(layer.section, name, "multiout", {}, sources))
+            layers.append(LayerSpec(layer.section, name, "multiout", {}, sources))
     return layers
 
 
@@ -42,7 +42,7 @@ def _fork_name(layer: str, output: int) -> str:
     return f"{layer}/generated_out_{output}"
 
 
-def _link(layers: Sequence[Layer]) -> None:
+def _link(layers: Sequence[LayerSpec]) -> None:
     """A layer with neither `input_layers` nor `input_shape` follows the one before it."""
     first = layers[0]
     if first.known and not (first.sources or first.input_shapes):
@@ -58,7 +58,7 @@ def _link(layers: Sequence[Layer]) -> None:
                 raise layer.section.error(key, f"no layer is named {name!r}")
 
 
-def _with_implied(layer: Layer) -> list[Layer]:
+def _with_implied(layer: LayerSpec) -> list[LayerSpec]:
     chain, keys = [layer], layer.attributes
     if layer.type != "activation" and (function := keys.pop("activation", "none")) != "none":
         follow(chain, "activation", f"{layer.name}/activation_realized", activation=function)
@@ -68,20 +68,22 @@ def _with_implied(layer: Layer) -> list[Layer]:
     return chain
 
 
-def follow(chain: list[Layer], kind: str, name: str, **attributes: object) -> None:
+def follow(chain: list[LayerSpec], kind: str, name: str, **attributes: object) -> None:
     """Add a layer after the last. The section's name moves on to the newest result."""
     last = chain[-1]
     section = last.section
     last.result = f"{section.name}:before_{kind}"
-    chain.append(Layer(section, name, kind, attributes, (Connection(last.name),), (), section.name))
+    chain.append(
+        LayerSpec(section, name, kind, attributes, (Connection(last.name),), (), section.name)
+    )
 
 
-def in_order(layers: Sequence[Layer]) -> list[Layer]:
+def in_order(layers: Sequence[LayerSpec]) -> list[LayerSpec]:
     """The reverse of the order in which a depth-first search is done with them.
 
     This decides where each layer's weights lie in the file: later branches come first.
     """
-    consumers: dict[str, list[Layer]] = {}
+    consumers: dict[str, list[LayerSpec]] = {}
     for layer in layers:
         if layer.name in consumers:
             raise layer.section.error("", f"two layers would be named {layer.name!r}")
@@ -89,9 +91,9 @@ def in_order(layers: Sequence[Layer]) -> list[Layer]:
     for layer in layers:
         for source in layer.sources:
             consumers[source.layer].append(layer)
-    done: dict[Layer, None] = {}
-    path: dict[Layer, None] = {}
-    pending: list[Iterator[Layer]] = [iter(layers)]
+    done: dict[LayerSpec, None] = {}
+    path: dict[LayerSpec, None] = {}
+    pending: list[Iterator[LayerSpec]] = [iter(layers)]
     while pending:
         reached = next(pending[-1], None)
         if reached is None:
@@ -106,7 +108,7 @@ def in_order(layers: Sequence[Layer]) -> list[Layer]:
     return list(reversed(done))
 
 
-def _cycle(path: list[Layer], start: Layer) -> Exception:
+def _cycle(path: list[LayerSpec], start: LayerSpec) -> Exception:
     names = list(dict.fromkeys(layer.section.name for layer in path[path.index(start) :]))
     shown = " → ".join([*names[:10], *["…"] * (len(names) > 10), names[0]])
     return start.section.error("input_layers", f"the layers form a cycle: {shown}")

@@ -8,12 +8,12 @@ from inspector.formats.nntrainer.loader.backbones import read_backbones
 from inspector.formats.nntrainer.loader.ends import as_listed, attach_losses, leaves
 from inspector.formats.nntrainer.loader.layers import (
     DATA_SECTIONS,
-    Layer,
+    LayerSpec,
     read_layers,
     unknown_type_notes,
 )
 from inspector.formats.nntrainer.loader.network import connect, in_order
-from inspector.formats.nntrainer.loader.syntax import Section, read_sections
+from inspector.formats.nntrainer.loader.syntax import IniSection, read_sections
 from inspector.formats.nntrainer.loader.training import model_settings, read_training
 from inspector.formats.nntrainer.loader.weights import WeightFile
 from inspector.formats.reading.source import Source
@@ -28,20 +28,20 @@ class Description(Model):
     from what the layers compute, so the dialect's `complete` makes the graph.
     """
 
-    layers: Sequence[Layer]
+    layers: Sequence[LayerSpec]
     """In nntrainer's order."""
-    input_layers: Sequence[Layer]
-    label_layers: Sequence[Layer]
-    output_layers: Sequence[Layer]
+    input_layers: Sequence[LayerSpec]
+    label_layers: Sequence[LayerSpec]
+    output_layers: Sequence[LayerSpec]
     """The labelled ones first."""
-    backbones: Mapping[Layer, int]
+    backbones: Mapping[LayerSpec, int]
     """The graph that each TFLite layer calls."""
     weights: WeightFile
 
 
 def read(source: Source, weights: Source | None) -> Description:
     sections = read_sections(source)
-    model = sections.get("model", Section(source.name, "model"))
+    model = sections.get("model", IniSection(source.name, "model"))
     settings = model_settings(sections)
     notes: list[str] = []
     training = read_training(sections, settings, notes)

@@ -13,7 +13,7 @@ _ENTRY = re.compile(rf"""([^=]++)=\s*+(?:"([^"]*+)"|'([^']*+)'|((?!["'])[^#;]*+)
 
 
 @dataclass(frozen=True)
-class Section:
+class IniSection:
     file: str
     name: str
     values: dict[str, str] = field(default_factory=dict)
@@ -31,17 +31,17 @@ def word(text: str) -> str:
     return "".join(text.split()).lower()
 
 
-def read_sections(source: Source) -> dict[str, Section]:
+def read_sections(source: Source) -> dict[str, IniSection]:
     """By name, in the file's order. Repeated sections merge, and the last key wins."""
     text = str(source.read(0, source.size), "utf-8-sig", "backslashreplace")
-    sections: dict[str, Section] = {}
+    sections: dict[str, IniSection] = {}
     section = None
     for number, line in _lines(text):
         if not line or line[0] in "#;":
             continue
         if heading := _HEADING.fullmatch(line):
             name = word(heading[1])
-            section = sections.setdefault(name, Section(source.name, name))
+            section = sections.setdefault(name, IniSection(source.name, name))
         elif section is not None and (entry := _ENTRY.fullmatch(line)):
             section.values[word(entry[1])] = (entry[2] or entry[3] or entry[4] or "").strip()
         else:

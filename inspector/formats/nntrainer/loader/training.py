@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-from inspector.formats.nntrainer.loader.syntax import Section, word
+from inspector.formats.nntrainer.loader.syntax import IniSection, word
 from inspector.formats.nntrainer.loader.values import (
     REQUIRED,
     Key,
@@ -63,12 +63,12 @@ _MODEL_KEYS = {
 } | dict.fromkeys((*_LEGACY, *_WITHOUT_EFFECT), Key(word))
 
 
-def model_settings(sections: Mapping[str, Section]) -> dict[str, Any]:
+def model_settings(sections: Mapping[str, IniSection]) -> dict[str, Any]:
     return read_keys(sections["model"], _MODEL_KEYS) if "model" in sections else {}
 
 
 def read_training(
-    sections: Mapping[str, Section], settings: Mapping[str, Any], notes: list[str]
+    sections: Mapping[str, IniSection], settings: Mapping[str, Any], notes: list[str]
 ) -> TrainingInfo:
     """All but what depends on the layers: the loss, the labels and the trainable nodes."""
     model = sections.get("model")
@@ -103,7 +103,7 @@ def read_training(
     )
 
 
-def _optimizer_section(sections: Mapping[str, Section], notes: list[str]) -> Section | None:
+def _optimizer_section(sections: Mapping[str, IniSection], notes: list[str]) -> IniSection | None:
     model = sections["model"]
     legacy = {key: value for key, value in model.values.items() if key in _LEGACY}
     if "optimizer" not in model.values:
@@ -118,7 +118,7 @@ def _optimizer_section(sections: Mapping[str, Section], notes: list[str]) -> Sec
 
 
 def _typed(
-    section: Section,
+    section: IniSection,
     kinds: Mapping[str, dict[str, Key]],
     default: str | None,
     common: dict[str, Key],
@@ -133,7 +133,7 @@ def _typed(
     return kind, options
 
 
-def _decay(section: Section, options: dict[str, Any]) -> Schedule | None:
+def _decay(section: IniSection, options: dict[str, Any]) -> Schedule | None:
     """Takes the keys of an exponential schedule out of an optimizer's options."""
     decay = {key: options.pop(key) for key in _DECAY if key in options}
     if len(decay) == 1:
@@ -142,7 +142,7 @@ def _decay(section: Section, options: dict[str, Any]) -> Schedule | None:
     return Schedule("exponential", MappingProxyType(decay)) if decay else None
 
 
-def _schedule(section: Section) -> tuple[float, Schedule]:
+def _schedule(section: IniSection) -> tuple[float, Schedule]:
     """The first rate, and how it goes on."""
     kind, options = _typed(section, _SCHEDULES, None, {})
     if kind == "step":

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple
 
-from inspector.formats.nntrainer.loader.syntax import Section, word
+from inspector.formats.nntrainer.loader.syntax import IniSection, word
 from inspector.ir import Shape
 
 Parse = Callable[[str], Any]
@@ -26,7 +26,7 @@ class Connection(NamedTuple):
     output: int = 0
 
 
-def read_keys(section: Section, keys: Mapping[str, Key]) -> dict[str, Any]:
+def read_keys(section: IniSection, keys: Mapping[str, Key]) -> dict[str, Any]:
     """The section's values in its own order, then the defaults of the keys that it lacks."""
     found = {}
     for name, written in section.values.items():
@@ -49,7 +49,7 @@ def did_you_mean(typed: str, choices: Collection[str]) -> str:
     return f"Did you mean {near[0]}?" if near else ""
 
 
-def read_key(section: Section, name: str, parse: Parse, written: str) -> Any:
+def read_key(section: IniSection, name: str, parse: Parse, written: str) -> Any:
     if not written:
         raise section.error(name, "the value is empty")
     try:

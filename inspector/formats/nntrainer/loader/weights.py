@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.errors import ModelError
 from inspector.formats.nntrainer.loader.layers import named_file
-from inspector.formats.nntrainer.loader.syntax import Section
+from inspector.formats.nntrainer.loader.syntax import IniSection
 from inspector.formats.reading.source import Source
 from inspector.ir import Array, Shape, Storage
 from inspector.ir.model import WeightsNote
@@ -21,7 +21,7 @@ _COUNTERS = 8
 class WeightFile:
     """Hands out the file's bytes in order. Seeded weights get the places that a file would use."""
 
-    def __init__(self, root: Source, model: Section, given: Source | None) -> None:
+    def __init__(self, root: Source, model: IniSection, given: Source | None) -> None:
         self._model_name = root.name
         self._save_path = model.values.get("save_path")
         self.source = given

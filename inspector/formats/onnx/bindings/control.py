@@ -12,9 +12,9 @@ from inspector.ops.shape.identity import Identity
 from inspector.ops.shape.join import Concatenate, Stack
 
 
-def _body(node: Node, name: str = "body") -> loops.Body:
+def _body(node: Node, name: str = "body") -> loops.LoopBody:
     graph = node.attributes[name]
-    return loops.Body(graph, node.captures[node.subgraphs.index(graph)])
+    return loops.LoopBody(graph, node.captures[node.subgraphs.index(graph)])
 
 
 def _branch(node: Node) -> Op:
@@ -50,7 +50,7 @@ def _call(node: Node) -> Op:
     if not node.subgraphs:
         raise refusal(f"{node.op} with these types and options")
     omitted = tuple(slot for slot, tensor in enumerate(node.inputs) if tensor is None)
-    return calls.Call(node.subgraphs[-1], tuple(bool(t.name) for t in node.outputs), omitted)
+    return calls.CallGraph(node.subgraphs[-1], tuple(bool(t.name) for t in node.outputs), omitted)
 
 
 FUNCTION = Operator(Family.CONTROL, "", "A function that the model defines as a graph.", _call)

@@ -26,8 +26,8 @@ from inspector.ops.elementwise.cast import Bitcast, Cast
 from inspector.ops.elementwise.clamp import Clamp
 from inspector.ops.elementwise.unary import Unary, UnaryFunction
 from inspector.ops.reduction import reductions
-from inspector.ops.reduction.cumulative import CumulativeProduct, CumulativeSum
-from inspector.ops.reduction.reductions import PositionOfExtreme, Reduce, Reduction
+from inspector.ops.reduction.cumulative import Cumulative
+from inspector.ops.reduction.reductions import PositionOfExtreme, Reduce, Reducer
 
 _FLOAT8 = ("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz")
 _ROUNDS_UP_FROM = {"up": math.nextafter(0.5, 1), "nearest": 0.75, "down": 1.0}
@@ -88,7 +88,7 @@ def _cast(node: Node) -> Op:
     return Cast(dtype, dtype.name in _FLOAT8 and flag(node, "saturate", True))
 
 
-def _reduce(reduction: Reduction) -> Binder:
+def _reduce(reduction: Reducer) -> Binder:
     return lambda node: Reduce(
         flag(node, "keepdims", True),
         reduction,
@@ -239,11 +239,11 @@ OPERATORS = {
         ArgMin=("Where the smallest value along an axis is.", partial(_position, largest=False)),
         CumSum=(
             "Running totals along an axis.",
-            lambda node: CumulativeSum(flag(node, "exclusive"), flag(node, "reverse")),
+            lambda node: Cumulative(np.add, flag(node, "exclusive"), flag(node, "reverse")),
         ),
         CumProd=(
             "Running products along an axis.",
-            lambda node: CumulativeProduct(flag(node, "exclusive"), flag(node, "reverse")),
+            lambda node: Cumulative(np.multiply, flag(node, "exclusive"), flag(node, "reverse")),
         ),
     ),
     "IsInf": Operator(

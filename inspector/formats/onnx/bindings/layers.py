@@ -25,7 +25,7 @@ from inspector.ops.linear.matmul import MatrixProduct, ScaledProduct
 from inspector.ops.linear.transposed_convolution import TransposedConvolution
 from inspector.ops.linear.window import Window
 from inspector.ops.pooling.pool import AveragePool, MaxPool, NormPool
-from inspector.ops.reduction.reductions import MEAN, UNBOUNDED_MAXIMUM, Reduce, Reduction, norm
+from inspector.ops.reduction.reductions import MEAN, UNBOUNDED_MAXIMUM, Reduce, Reducer, norm
 from inspector.ops.shape.identity import Identity
 
 _AUTOMATIC_PADDING = {"SAME_UPPER": "SAME", "SAME_LOWER": "SAME_LOWER", "VALID": "VALID"}
@@ -161,7 +161,7 @@ def average_pool(node: Node) -> Op:
     return AveragePool(**_pool_fields(node), counts_padding=flag(node, "count_include_pad"))
 
 
-def global_pool(node: Node, reduction: Reduction = MEAN) -> Op:
+def global_pool(node: Node, reduction: Reducer = MEAN) -> Op:
     return by_rank(node, lambda rank: Reduce(True, reduction, axes=tuple(range(2, rank))))
 
 

@@ -14,10 +14,10 @@ from inspector.ops.base.wrappers import WithMovedAxis
 from inspector.ops.indexing.select import Select
 from inspector.ops.linear.matmul import MatrixProduct
 from inspector.ops.normalization.softmax import Softmax
-from inspector.ops.quantization.dequantize import DequantizeLinear
+from inspector.ops.quantization.dequantize import Dequantize
 from inspector.ops.quantization.integer_layer import IntegerLayer
 from inspector.ops.quantization.qlinear import QLinear
-from inspector.ops.quantization.quantize import DynamicQuantize, QuantizeLinear
+from inspector.ops.quantization.quantize import DynamicQuantize, Quantize
 from inspector.ops.shape.join import Concatenate
 
 _TO_SUMS: dict[str, Any] = {"weights": 1, "zero_points": (2, 3)}
@@ -79,8 +79,10 @@ _CONVERSIONS = {
         Family.QUANTIZATION,
         "input scale zero_point",
         "Stores real values as steps of a scale.",
-        lambda node: QuantizeLinear(
-            *_linear_fields(node), flag(node, "saturate", True), dtype_option(node, "precision")
+        lambda node: Quantize(
+            *_linear_fields(node),
+            saturates=flag(node, "saturate", True),
+            precision=dtype_option(node, "precision"),
         ),
         decodes_constant=True,
     ),
@@ -88,7 +90,7 @@ _CONVERSIONS = {
         Family.QUANTIZATION,
         "input scale zero_point",
         "The real values that stored steps stand for.",
-        lambda node: DequantizeLinear(*_linear_fields(node)),
+        lambda node: Dequantize(*_linear_fields(node)),
         decodes_constant=True,
     ),
 }

@@ -23,7 +23,7 @@ from inspector.ops.elementwise.unary import Unary
 from inspector.ops.indexing.select import Select
 from inspector.ops.normalization.softmax import LogSoftmax, Softmax
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.identity import Dropout, Identity
 from inspector.ops.shape.join import Split
 
@@ -54,14 +54,14 @@ def _softplus(node: Node) -> Op:
     if beta == 1 and threshold >= 20:
         return Unary(unary.SOFTPLUS)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         linear = do(Binary(GREATER), scaled := x * beta, threshold)
         return do(Select(), linear, x, applied(unary.SOFTPLUS, scaled) / beta)
 
     return Composed(recipe, unary.SOFTPLUS.name)
 
 
-def _threshold(node: Node, x: Value) -> Value:
+def _threshold(node: Node, x: Proxy) -> Proxy:
     below = x.do(Binary(LESS_EQUAL), x, node.attributes["threshold"])
     return x.do(Select(), below, node.attributes["value"], x)
 
@@ -73,7 +73,7 @@ def _prelu(node: Node) -> Op:
     return Adapted.of(op, lambda do, x, w: do(op, x, by_channel(w, dims) if dims else w.reshape()))
 
 
-def _gated(node: Node, x: Value) -> Value:
+def _gated(node: Node, x: Proxy) -> Proxy:
     values, gates = x.do(Split(2, axis(node, default=-1)), x)
     return values * applied(unary.SIGMOID, gates)
 

@@ -12,7 +12,7 @@ from inspector.kernels.arrays import is_float
 from inspector.ops.base.kinds import Trait
 from inspector.ops.base.op import Op
 from inspector.ops.recipes.composed import Adapted, Composed, Recipe
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 
 Binder = Op | Callable[[Node], Op] | None
 
@@ -109,7 +109,7 @@ def with_batch(node: Node, op: Op, batched_rank: int) -> Op:
     if rank(node) == batched_rank:
         return op
 
-    def recipe(do: Recorder, x: Value, *rest: Value | None) -> Any:
+    def recipe(do: Recorder, x: Proxy, *rest: Proxy | None) -> Any:
         results = do(op, x.reshape(1, *x.shape), *rest)
         several = results if isinstance(results, tuple) else (results,)
         return tuple(each.reshape(*each.shape[1:]) for each in several)

@@ -22,7 +22,7 @@ from inspector.ops.base.op import Op
 from inspector.ops.elementwise.arithmetic import EQUAL, Binary
 from inspector.ops.elementwise.unary import COS, Unary
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.creation import Fill, Range
 from inspector.ops.special.random import SeededNoise
 
@@ -31,14 +31,14 @@ def _fill(default: Any, node: Node) -> Op:
     value = argument(node, "fill_value", argument(node, "s", default))
     takes_shape = node.op.endswith("_like") or node.op == "zero"
 
-    def recipe(do: Recorder, like: Any = None) -> Value:
+    def recipe(do: Recorder, like: Any = None) -> Proxy:
         shape = like.shape if takes_shape else listed(node, "size")
         return full(do, shape, 0 if do.only_shapes else value, result_type(node))
 
     return Composed(recipe, Fill.kind, Trait.READS_ONLY_SHAPES)
 
 
-def _spaced(do: Recorder, count: int, start: float, step: float) -> Value:
+def _spaced(do: Recorder, count: int, start: float, step: float) -> Proxy:
     return count_up(do, count).astype(np.float64) * step + start
 
 
@@ -49,7 +49,7 @@ def _arange(node: Node) -> Op:
         argument(node, "step", 1),
     )
 
-    def recipe(do: Recorder) -> Value:
+    def recipe(do: Recorder) -> Proxy:
         if all(isinstance(each, int | Formula) for each in (start, stop, step)):
             return count_up(do, stop, start, step).astype(result_type(node))
         return _spaced(do, math.ceil((stop - start) / step), start, step).astype(result_type(node))
@@ -62,7 +62,7 @@ def _linspace(node: Node) -> Op:
         raise unsupported(node, "its ends in tensors" if node.inputs else "integer results")
     start, stop, count = (node.attributes[name] for name in ("start", "end", "steps"))
 
-    def recipe(do: Recorder) -> Value:
+    def recipe(do: Recorder) -> Proxy:
         step = 0 if do.only_shapes else (stop - start) / max(count - 1, 1)
         return _spaced(do, count, start, step).astype(result_type(node))
 
@@ -72,7 +72,7 @@ def _linspace(node: Node) -> Op:
 def _eye(node: Node) -> Op:
     rows = node.attributes["n"]
 
-    def recipe(do: Recorder) -> Value:
+    def recipe(do: Recorder) -> Proxy:
         lines = count_up(do, rows).reshape(rows, 1), count_up(do, argument(node, "m", rows))
         return do(Binary(EQUAL), *lines).astype(result_type(node))
 
@@ -83,7 +83,7 @@ def _cosine_window(alpha: float, node: Node) -> Op:
     count, alpha = node.attributes["window_length"], argument(node, "alpha", alpha)
     period = count - (not argument(node, "periodic", True))
 
-    def recipe(do: Recorder) -> Value:
+    def recipe(do: Recorder) -> Proxy:
         if count == 1:
             return full(do, [1], 1, result_type(node))
         waves = do(Unary(COS), _spaced(do, count, 0, 2 * math.pi / max(period, 1)))

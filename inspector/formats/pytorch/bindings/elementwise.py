@@ -27,7 +27,7 @@ from inspector.ops.elementwise.clamp import Clamp
 from inspector.ops.elementwise.unary import Unary, UnaryFunction
 from inspector.ops.indexing.select import Select
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.identity import Identity
 
 _IS_INFINITE = unary.is_infinite(negative=True, positive=True)
@@ -61,11 +61,11 @@ def _rounding(row: UnaryFunction) -> Binder:
     return lambda node: Identity() if result_type(node).kind in "biu" else Unary(row)
 
 
-def formula(kind: str, recipe: Callable[..., Value]) -> Binder:
+def formula(kind: str, recipe: Callable[..., Proxy]) -> Binder:
     """`recipe` takes the node, and then its operands in the result's type."""
 
     def bind(node: Node) -> Op:
-        def follow(do: Recorder, *inputs: Value | None) -> Value:
+        def follow(do: Recorder, *inputs: Proxy | None) -> Proxy:
             return recipe(node, *(x and x.astype(result_type(node)) for x in inputs))
 
         return Composed(follow, kind, Trait.ACCUMULATES)
@@ -73,7 +73,7 @@ def formula(kind: str, recipe: Callable[..., Value]) -> Binder:
     return bind
 
 
-def applied(row: UnaryFunction, x: Value) -> Value:
+def applied(row: UnaryFunction, x: Proxy) -> Proxy:
     return x.do(Unary(row), x)
 
 
@@ -82,7 +82,7 @@ def _scaled_sum(row: BinaryFunction, node: Node) -> Op:
     if alpha == 1 and node.op != "rsub":
         return promoted(node, Binary(row))
 
-    def recipe(do: Recorder, *inputs: Value) -> Value:
+    def recipe(do: Recorder, *inputs: Proxy) -> Proxy:
         x, y = (each.astype(dtype) for each in inputs[:: -1 if node.op == "rsub" else 1])
         return do(Binary(row), x, y if alpha == 1 else y * alpha)
 
@@ -110,7 +110,7 @@ def _round(node: Node) -> Op:
 
 
 def _masked_fill(node: Node) -> Op:
-    def recipe(do: Recorder, x: Value, mask: Value, value: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, mask: Proxy, value: Proxy) -> Proxy:
         return do(Select(), mask, value.astype(x.dtype), x)
 
     return Composed(recipe, Select.kind, Select.traits)
@@ -122,7 +122,7 @@ def _where(node: Node) -> Op:
     return promoted(node, Select(), slots=(1, 2))
 
 
-def _finite(node: Node, x: Value) -> Value:
+def _finite(node: Node, x: Proxy) -> Proxy:
     if x.dtype.kind in "biu":
         return x
     largest = float(np.finfo(x.dtype).max)

@@ -26,13 +26,13 @@ from inspector.ops.base.shapes import broadcast_shapes
 from inspector.ops.elementwise import arithmetic
 from inspector.ops.elementwise.arithmetic import Binary
 from inspector.ops.elementwise.clamp import Clamp
-from inspector.ops.indexing.advanced import Index, IndexAdd, IndexPut, MaskedScatter
+from inspector.ops.indexing.advanced import Index, MaskedScatter
 from inspector.ops.indexing.gather import Gather, GatherElements
 from inspector.ops.indexing.scatter import Scatter, ScatterCombining
 from inspector.ops.indexing.search import NonZero
 from inspector.ops.indexing.select import Select
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.reduction.reductions import ANY, SUM
 from inspector.ops.shape.identity import StopGradient
 
@@ -46,6 +46,8 @@ _COMBINATIONS: dict[str, tuple[np.ufunc, float]] = {
     "amin": (np.minimum, math.inf),
 }
 """With the value that leaves any other as it is."""
+
+_PUT_AT, _ADD_AT = Scatter("each"), ScatterCombining("each", np.add)
 
 
 def _index_select(node: Node) -> Op:
@@ -61,7 +63,7 @@ def _gather(node: Node) -> Op:
 
 
 def _take_along(node: Node) -> Op:
-    def recipe(do: Recorder, x: Value, indices: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, indices: Proxy) -> Proxy:
         if "dim" not in node.attributes:
             return do(Gather(), x.reshape(-1), indices.reshape(-1))
         along = axis(node)
@@ -77,13 +79,13 @@ def _take_along(node: Node) -> Op:
 
 
 def _index_put(node: Node) -> Op:
-    return promoted(node, IndexAdd() if argument(node, "accumulate") else IndexPut(), slots=[1])
+    return promoted(node, _ADD_AT if argument(node, "accumulate") else _PUT_AT, slots=[1])
 
 
 def _along_one_axis(op: Op, node: Node) -> Op:
     along, alpha = axis(node), argument(node, "alpha", 1)
 
-    def recipe(do: Recorder, x: Value, index: Value, source: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, index: Proxy, source: Proxy) -> Proxy:
         source = source.astype(x.dtype)
         return do(
             op, x, source if alpha == 1 else source * alpha, *[None] * along, index.reshape(-1)
@@ -102,7 +104,7 @@ def _scatter(node: Node) -> Op:
     along, how = axis(node), argument(node, "reduce", "add" if node.op == "scatter_add" else None)
     put, includes_self = Scatter(along), argument(node, "include_self", True)
 
-    def recipe(do: Recorder, x: Value, index: Value, source: Any, value: Any = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, index: Proxy, source: Any, value: Any = None) -> Proxy:
         updates = (source or value).astype(x.dtype)
         for at in range(updates.ndim):
             updates = sliced(updates, at, 0, index.shape[at])
@@ -124,13 +126,13 @@ def _scatter(node: Node) -> Op:
     return Composed(recipe, put.kind)
 
 
-def _masked(do: Recorder, x: Value, mask: Value, source: Value | None = None) -> Value:
+def _masked(do: Recorder, x: Proxy, mask: Proxy, source: Proxy | None = None) -> Proxy:
     shape = broadcast_shapes(x.shape, mask.shape)
     x, mask = broadcast(x, shape), broadcast(mask, shape)
     return do(MaskedScatter(), x, mask, source) if source else do(Index(), x, mask)
 
 
-def _coordinates(do: Recorder, x: Value) -> tuple[Value, ...]:
+def _coordinates(do: Recorder, x: Proxy) -> tuple[Proxy, ...]:
     rows = do(NonZero(in_columns=True), x)
     return tuple(sliced(rows, 0, at, at + 1).reshape(-1) for at in range(x.ndim))
 
@@ -143,7 +145,7 @@ def _one_hot(node: Node) -> Op:
     if count == -1:
         raise unsupported(node, "no num_classes")
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         classes = count_up(do, count)
         checked = do(Gather(), classes, x.reshape(*x.shape, 1))
         return do(Binary(arithmetic.EQUAL), checked, classes).astype(result_type(node))
@@ -160,12 +162,12 @@ def _histogram(node: Node) -> Op:
     if low == high:
         raise unsupported(node, "no range")
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         x = do(StopGradient(), x).reshape(-1)
         inside = do(Binary(arithmetic.EQUAL), x, do(Clamp(low, high), x))
         places = do(Clamp(0, bins - 1), (x - low) * bins / (high - low)).astype(np.int64)
         places = do(Select(), inside, places, 0)
-        return do(IndexAdd(), full(do, [bins], 0, x.dtype), inside.astype(x.dtype), places)
+        return do(_ADD_AT, full(do, [bins], 0, x.dtype), inside.astype(x.dtype), places)
 
     return Composed(recipe, "histogram")
 
@@ -173,7 +175,7 @@ def _histogram(node: Node) -> Op:
 def _is_in(node: Node) -> Op:
     dtype = common_type(node)
 
-    def recipe(do: Recorder, *inputs: Value | None) -> Value:
+    def recipe(do: Recorder, *inputs: Proxy | None) -> Proxy:
         x, tests = (each.astype(dtype) for each in inputs if each)
         equal = do(Binary(arithmetic.EQUAL), x.reshape(*x.shape, 1), tests.reshape(-1))
         found = reduced(equal, [-1], ANY, keep=False)
@@ -188,7 +190,7 @@ def _search(node: Node) -> Op:
     right, dtype = argument(node, "right") or argument(node, "side") == "right", common_type(node)
     after = Binary(arithmetic.LESS if right else arithmetic.LESS_EQUAL)
 
-    def recipe(do: Recorder, x: Value, bounds: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, bounds: Proxy) -> Proxy:
         """It counts the bounds that come after each value, so that NaN goes to the end."""
         *outer, count = bounds.shape
         rows = bounds.reshape(*outer, 1, count) if outer else bounds
@@ -204,15 +206,15 @@ def _embedding_bag(node: Node) -> Op:
         raise unsupported(node, "scale_grad_by_freq")
     spare = int(argument(node, "include_last_offset", False))
 
-    def recipe(do: Recorder, table: Value, ids: Value, offsets: Value, weights: Any = None) -> Any:
+    def recipe(do: Recorder, table: Proxy, ids: Proxy, offsets: Proxy, weights: Any = None) -> Any:
         count, bags = ids.shape[0], offsets.shape[0] - spare
         starts = sliced(offsets, 0, 0, bags).astype(np.int64)
         begun = do(Binary(arithmetic.GREATER_EQUAL), count_up(do, count).reshape(count, 1), starts)
         bag = reduced(begun.astype(np.int64), [1], SUM, keep=False) - 1
         used = do(Binary(arithmetic.NOT_EQUAL), ids, padding).astype(table.dtype)
         rows = do(Gather(), table, ids) * (used * weights if weights else used).reshape(count, 1)
-        sums = do(IndexAdd(), full(do, (bags, table.shape[1]), 0, table.dtype), rows, bag)
-        sizes = do(IndexAdd(), full(do, [bags], 0, table.dtype), used, bag)
+        sums = do(_ADD_AT, full(do, (bags, table.shape[1]), 0, table.dtype), rows, bag)
+        sizes = do(_ADD_AT, full(do, [bags], 0, table.dtype), used, bag)
         result = sums / do(Clamp(1), sizes).reshape(bags, 1) if mode == 1 else sums
         if mode == 2:
             places = broadcast(bag.reshape(count, 1), rows.shape)
@@ -251,13 +253,13 @@ OPERATORS = {
     **_shape(
         "input index source",
         {
-            "index_copy": ("Replaces slices of one axis.", partial(_along_one_axis, IndexPut())),
-            "index_add": ("Adds to slices of one axis.", partial(_along_one_axis, IndexAdd())),
+            "index_copy": ("Replaces slices of one axis.", partial(_along_one_axis, _PUT_AT)),
+            "index_add": ("Adds to slices of one axis.", partial(_along_one_axis, _ADD_AT)),
         },
     ),
     **_shape(
         "input index value",
-        {"index_fill": ("Fills slices of one axis.", partial(_along_one_axis, IndexPut()))},
+        {"index_fill": ("Fills slices of one axis.", partial(_along_one_axis, _PUT_AT))},
     ),
     **_shape(
         "input index src value",

@@ -32,7 +32,7 @@ from inspector.ops.linear.matmul import MatrixProduct, ScaledProduct
 from inspector.ops.linear.transposed_convolution import TransposedConvolution
 from inspector.ops.linear.window import Window
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.identity import StopGradient
 from inspector.ops.shape.join import Concatenate
 
@@ -87,7 +87,7 @@ def _product(node: Node) -> Op:
     if not matrices or node.input(2) is None:
         return promoted(node, ScaledProduct(alpha=alpha, beta=beta))
 
-    def recipe(do: Recorder, left: Value, right: Value, addend: Value) -> Value:
+    def recipe(do: Recorder, left: Proxy, right: Proxy, addend: Proxy) -> Proxy:
         product = do(MatrixProduct(), left, right)
         product = product if alpha == 1 else product * alpha
         return product + (addend if beta == 1 else addend * beta) if beta else product
@@ -100,8 +100,8 @@ def _grouped_product(node: Node) -> Op:
     if (rank(node), rank(node, 1)) != (2, 3) or node.input(2) is None or node.input(3):
         raise unsupported(node, "anything but rows, a stack of matrices and their offsets")
 
-    def recipe(do: Recorder, rows: Value, matrices: Value, ends: Value) -> Value:
-        def times(part: Value, group: int) -> Value:
+    def recipe(do: Recorder, rows: Proxy, matrices: Proxy, ends: Proxy) -> Proxy:
+        def times(part: Proxy, group: int) -> Proxy:
             matrix = sliced(matrices, 0, group, group + 1).reshape(*matrices.shape[1:])
             return do(MatrixProduct(), part, matrix)
 
@@ -123,7 +123,7 @@ def _tensordot(node: Node) -> Op:
     return Einsum(f"{''.join(left)},{''.join(right)}->{''.join(kept)}")
 
 
-def _bilinear(do: Recorder, x: Value, y: Value, weight: Value, bias: Value | None = None) -> Value:
+def _bilinear(do: Recorder, x: Proxy, y: Proxy, weight: Proxy, bias: Proxy | None = None) -> Proxy:
     halfway = do(Einsum("...i,oij->...oj"), x, weight)
     result = do(Einsum("...oj,...j->...o"), halfway, y)
     return result + bias if bias else result
@@ -136,7 +136,7 @@ def _embedding(node: Node) -> Op:
     if padding < 0:
         return lookup
 
-    def recipe(do: Recorder, table: Value, ids: Value) -> Value:
+    def recipe(do: Recorder, table: Proxy, ids: Proxy) -> Proxy:
         """The row for padding gets no gradient."""
         rows = do(lookup, table, ids)
         is_padding = do(Binary(EQUAL), ids.reshape(*ids.shape, 1), padding)

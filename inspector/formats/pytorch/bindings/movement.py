@@ -34,7 +34,7 @@ from inspector.ops.base.shape_rules import with_dim
 from inspector.ops.elementwise.arithmetic import FLOOR_MODULO, Binary
 from inspector.ops.indexing.diagonals import Triangle
 from inspector.ops.indexing.gather import Gather
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.join import Concatenate, Split, Stack, Tile, Unstack
 from inspector.ops.shape.pad import Pad
 
@@ -52,7 +52,7 @@ def _concatenate(node: Node) -> Op:
 
 
 def _stack_in_rank(least: int, along: int, node: Node) -> Op:
-    def recipe(do: Recorder, *parts: Value) -> Value:
+    def recipe(do: Recorder, *parts: Proxy) -> Proxy:
         raised = [x.reshape(*[1] * (least - x.ndim), *x.shape) for x in parts]
         joined = Concatenate(min(along, raised[0].ndim - 1))
         return do(joined, *(x.astype(result_type(node)) for x in raised))
@@ -69,7 +69,7 @@ def _split(node: Node) -> Op:
 def _chunk(node: Node) -> Op:
     count, along, chunks = len(node.outputs), axis(node), node.attributes["chunks"]
 
-    def recipe(do: Recorder, x: Value) -> Any:
+    def recipe(do: Recorder, x: Proxy) -> Any:
         size = -(-x.shape[along] // chunks)
         return do(Split(count, along, (size,) * (count - 1) + (-1,)), x)
 
@@ -81,7 +81,7 @@ def _tensor_split(node: Node) -> Op:
         raise unsupported(node, "its places in a tensor")
     count, along = len(node.outputs), axis(node)
 
-    def recipe(do: Recorder, x: Value) -> Any:
+    def recipe(do: Recorder, x: Proxy) -> Any:
         places = argument(node, "indices")
         if places is None:
             dim = x.shape[along]
@@ -95,7 +95,7 @@ def _tensor_split(node: Node) -> Op:
 def _expand(node: Node) -> Op:
     size = listed(node, "size")
 
-    def recipe(do: Recorder, x: Value, other: Value | None = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, other: Proxy | None = None) -> Proxy:
         if other:
             return broadcast(x, other.shape)
         kept = [not isinstance(dim, Formula) and dim == -1 for dim in size]
@@ -109,7 +109,7 @@ def _meshgrid(node: Node) -> Op:
     if argument(node, "indexing") == "xy":
         places[:2] = places[1::-1]
 
-    def recipe(do: Recorder, *lines: Value) -> tuple[Value, ...]:
+    def recipe(do: Recorder, *lines: Proxy) -> tuple[Proxy, ...]:
         pairs = zip(lines, places, strict=True)
         ones = (1,) * len(lines)
         return broadcast_together(do, *(x.reshape(*with_dim(ones, at, -1)) for x, at in pairs))
@@ -120,14 +120,14 @@ def _meshgrid(node: Node) -> Op:
 def _repeat(node: Node) -> Op:
     counts = listed(node, "repeats" if node.op == "repeat" else "dims")
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         raised = x.reshape(*[1] * (len(counts) - x.ndim), *x.shape)
         return do(Tile(), raised, (1,) * (x.ndim - len(counts)) + counts)
 
     return moving(Tile.kind, recipe)
 
 
-def _repeat_by_counts(node: Node, do: Recorder, *inputs: Value | None) -> Value:
+def _repeat_by_counts(node: Node, do: Recorder, *inputs: Proxy | None) -> Proxy:
     """Given only the counts, it repeats their positions."""
     if do.only_shapes:
         raise Undecided("the sum of the counts")
@@ -143,7 +143,7 @@ def _repeat_each(node: Node) -> Op:
         return moving("repeat each", partial(_repeat_by_counts, node))
     count = node.attributes["repeats"]
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         x, along = (x, axis(node)) if "dim" in node.attributes else (x.reshape(-1), 0)
         dim = x.shape[along]
         column = x.reshape(*with_dim(x.shape, along, dim, 1))
@@ -156,7 +156,7 @@ def _repeat_each(node: Node) -> Op:
 def _roll(node: Node) -> Op:
     axes = listed(node, "dims")
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         rolled = x if axes else x.reshape(-1)
         for along, shift in zip(axes or (0,), listed(node, "shifts"), strict=True):
             dim = rolled.shape[along]

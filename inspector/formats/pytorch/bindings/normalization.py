@@ -28,7 +28,7 @@ from inspector.ops.normalization.layer_norm import (
     RMSNormalization,
 )
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.reduction.reductions import norm
 from inspector.ops.shape.identity import StopGradient
 
@@ -37,13 +37,13 @@ def _epsilon(node: Node) -> float:
     return argument(node, "eps", 1e-5)
 
 
-def _filled_in(do: Recorder, x: Value, given: Any, defaults: tuple[int, ...]) -> list[Value]:
+def _filled_in(do: Recorder, x: Proxy, given: Any, defaults: tuple[int, ...]) -> list[Proxy]:
     """A value for each channel, in place of the operands that are left out."""
     pairs = zip((*given, *[None] * len(defaults)), defaults, strict=False)
     return [each or full(do, x.shape[1:2], default, x.dtype) for each, default in pairs]
 
 
-def _statistics(x: Value, axes: Any, epsilon: float) -> tuple[Value, Value]:
+def _statistics(x: Proxy, axes: Any, epsilon: float) -> tuple[Proxy, Proxy]:
     """The mean, and one over the standard deviation."""
     mean = reduced(x, axes)
     return mean, applied(INVERSE_SQRT, reduced(applied(SQUARE, x - mean), axes) + epsilon)
@@ -62,7 +62,7 @@ def _batch_norm(node: Node) -> Op:
     if len(node.outputs) == 1 and all(map(node.input, range(5))):
         return layer
 
-    def recipe(do: Recorder, x: Value, *given: Value | None) -> Any:
+    def recipe(do: Recorder, x: Proxy, *given: Proxy | None) -> Any:
         y = do(layer, x, *_filled_in(do, x, given, (1, 0, 0, 1)))
         if len(node.outputs) == 1:
             return y
@@ -104,7 +104,7 @@ def _group_norm(node: Node) -> Op:
     if len(node.outputs) == 1 and all(map(node.input, range(3))):
         return layer
 
-    def recipe(do: Recorder, x: Value, *given: Value | None) -> Any:
+    def recipe(do: Recorder, x: Proxy, *given: Proxy | None) -> Any:
         y = do(layer, x, *_filled_in(do, x, given, (1, 0)))
         if len(node.outputs) == 1:
             return y

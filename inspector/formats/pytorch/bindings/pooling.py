@@ -28,7 +28,7 @@ from inspector.ops.indexing.placing import MaxUnpool
 from inspector.ops.linear.window import Window
 from inspector.ops.pooling.pool import AveragePool, MaxPool
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.reduction.reductions import MEAN, SUM, PositionOfExtreme, Reduce
 
 
@@ -47,7 +47,7 @@ def _max_pool(node: Node) -> Op:
         return with_batch(node, MaxPool(**_geometry(node)), axes + 2)
     pool = MaxPool(**_geometry(node), index_order="C")
 
-    def recipe(do: Recorder, x: Value) -> tuple[Value, Value]:
+    def recipe(do: Recorder, x: Proxy) -> tuple[Proxy, Proxy]:
         """Each index counts within its own channel."""
         largest, places = do(pool, x)
         return largest, do(Binary(FLOOR_MODULO), places, [math.prod(x.shape[2:])])
@@ -77,7 +77,7 @@ def _cells(old: int, new: int) -> tuple[Any, Any]:
     return np.minimum(cells, stops - 1), (cells < stops) / (stops - starts)
 
 
-def _adaptive_average(size: tuple[int, ...], do: Recorder, x: Value) -> Value:
+def _adaptive_average(size: tuple[int, ...], do: Recorder, x: Proxy) -> Proxy:
     if names_in((*x.shape[-len(size) :], *size)):
         return do.blank((*x.shape[: -len(size)], *size), x.dtype)
     for axis, new in enumerate(size, x.ndim - len(size)):
@@ -103,7 +103,7 @@ def _adaptive_average_pool(node: Node) -> Op:
 def _adaptive_max_pool(node: Node) -> Op:
     size = listed(node, "output_size", _axes(node))
 
-    def recipe(do: Recorder, x: Value) -> tuple[Value, Value]:
+    def recipe(do: Recorder, x: Proxy) -> tuple[Proxy, Proxy]:
         first = x.ndim - len(size)
         if names_in((*x.shape[first:], *size)):
             return (do.blank((*x.shape[:first], *size), x.dtype),) * 2
@@ -124,7 +124,7 @@ def _unpool(node: Node) -> Op:
     size = listed(node, "output_size")
     op = MaxUnpool((1,) * len(size))
 
-    def recipe(do: Recorder, x: Value, places: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, places: Proxy) -> Proxy:
         """Each index counts within its own channel."""
         outer, cells = x.shape[: -len(size)], math.prod(size)
         starts = positions(do, (*outer, *[1] * len(size))) * [cells]

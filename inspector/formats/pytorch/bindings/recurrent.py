@@ -9,7 +9,7 @@ from inspector.formats.table import Family
 from inspector.ir import Node
 from inspector.ops.base.op import Op
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.recurrent.layer import Direction, Recurrent
 from inspector.ops.recurrent.nonlinearities import CellActivation
 from inspector.ops.recurrent.operands import CellOperands, GruOperands, LstmOperands, Piece
@@ -50,7 +50,7 @@ def _sequence(node: Node) -> Op:
     order = (1, 0, 2) if argument(node, "batch_first") else (0, 1, 2)
     layer = _layer(node, parts, ways, each)
 
-    def recipe(do: Recorder, x: Value, *rest: Value) -> tuple[Value, ...]:
+    def recipe(do: Recorder, x: Proxy, *rest: Proxy) -> tuple[Proxy, ...]:
         x, ends = permuted(x, *order), []
         for at in range(0, layers * ways, ways):
             starts = [sliced(state, 0, at, at + ways) for state in rest[:parts]]
@@ -67,7 +67,7 @@ def _cell(node: Node) -> Op:
         raise unsupported(node, "just one of its two biases")
     layer = _layer(node, parts, 1, 4 if node.input(parts + 3) else 2)
 
-    def recipe(do: Recorder, *inputs: Any) -> tuple[Value, ...]:
+    def recipe(do: Recorder, *inputs: Any) -> tuple[Proxy, ...]:
         x, *states = (each.reshape(1, *each.shape) for each in inputs[: 1 + parts])
         _, *ends = do(layer, x, *states, *inputs[1 + parts :])
         return tuple(end.reshape(*end.shape[1:]) for end in ends)

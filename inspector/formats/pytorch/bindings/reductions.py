@@ -30,10 +30,10 @@ from inspector.ops.indexing.gather import Gather, GatherElements
 from inspector.ops.indexing.search import TopK
 from inspector.ops.linear.determinant import Determinant
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.reduction import reductions
-from inspector.ops.reduction.cumulative import CumulativeProduct, CumulativeSum
-from inspector.ops.reduction.reductions import SUM, PositionOfExtreme, Reduce, Reduction
+from inspector.ops.reduction.cumulative import Cumulative
+from inspector.ops.reduction.reductions import SUM, PositionOfExtreme, Reduce, Reducer
 from inspector.ops.shape.join import Concatenate
 
 _LARGEST, _SMALLEST = reductions.UNBOUNDED_MAXIMUM, reductions.UNBOUNDED_MINIMUM
@@ -50,7 +50,7 @@ def _keeps(node: Node) -> bool:
     return bool(argument(node, "keepdim"))
 
 
-def _reduce(how: Reduction, node: Node) -> Op:
+def _reduce(how: Reducer, node: Node) -> Op:
     dtype = bool if node.op in ("any", "all") else None
     return promoted(node, Reduce(_keeps(node), how, axes=_axes(node)), dtype)
 
@@ -70,7 +70,7 @@ def _extreme(largest: bool, node: Node) -> Op:
         return _reduce(how, node)
     along = axis(node)
 
-    def recipe(do: Recorder, x: Value) -> tuple[Value, ...]:
+    def recipe(do: Recorder, x: Proxy) -> tuple[Proxy, ...]:
         lines = x if x.ndim else x.reshape(1)
         places = do(PositionOfExtreme(True, largest, axes=(along,)), lines)
         both = do(GatherElements(along), lines, places), places
@@ -85,7 +85,7 @@ def _spread(node: Node) -> Op:
     axes, keep = _axes(node), _keeps(node)
     correction = argument(node, "correction", int(argument(node, "unbiased", True)))
 
-    def recipe(do: Recorder, x: Value) -> Any:
+    def recipe(do: Recorder, x: Proxy) -> Any:
         mean, count = reduced(x, axes), math.prod(x.shape[at] for at in axes if x.ndim)
         squares = reduced(applied(unary.SQUARE, x - mean), axes, SUM, keep)
         spread = squares / (1 if do.only_shapes else max(count - correction, 0))
@@ -96,7 +96,7 @@ def _spread(node: Node) -> Op:
     return Composed(recipe, "standard deviation" if node.op.startswith("std") else "variance")
 
 
-def _length(x: Value, power: float, axes: Any, keep: bool = False) -> Value:
+def _length(x: Proxy, power: float, axes: Any, keep: bool = False) -> Proxy:
     if math.isinf(power):
         return reduced(applied(unary.ABSOLUTE, x), axes, _LARGEST if power > 0 else _SMALLEST, keep)
     if power == 0:
@@ -115,7 +115,7 @@ def _norm(node: Node) -> Op:
 def _cosine_similarity(node: Node) -> Op:
     axes, least = [argument(node, "dim", 1)], Clamp(argument(node, "eps", 1e-8))
 
-    def recipe(do: Recorder, *pair: Value) -> Value:
+    def recipe(do: Recorder, *pair: Proxy) -> Proxy:
         shape = broadcast_shapes(*(each.shape for each in pair))
         wide = (broadcast(each.astype(result_type(node)), shape) for each in pair)
         x, y = (each / do(least, _length(each, 2, axes, keep=True)) for each in wide)
@@ -127,7 +127,7 @@ def _cosine_similarity(node: Node) -> Op:
 def _distances(node: Node) -> Op:
     power = argument(node, "p", 2)
 
-    def recipe(do: Recorder, x: Value, y: Value | None = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, y: Proxy | None = None) -> Proxy:
         if y:
             rows = x.reshape(*x.shape[:-1], 1, x.shape[-1])
             return _length(rows - y.reshape(*y.shape[:-2], 1, *y.shape[-2:]), power, [-1])
@@ -141,7 +141,7 @@ def _distances(node: Node) -> Op:
 
 
 def _cumulative(op: Op, node: Node) -> Op:
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         lines = x.astype(result_type(node))
         if x.ndim:
             return do(op, lines, np.array(axis(node)))
@@ -154,7 +154,7 @@ def _difference(node: Node) -> Op:
     along, dtype = axis(node, default=-1), result_type(node)
     subtract = Binary(NOT_EQUAL if dtype.kind == "b" else SUBTRACT)
 
-    def recipe(do: Recorder, x: Value, before: Any = None, after: Any = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, before: Any = None, after: Any = None) -> Proxy:
         x = do(Concatenate(along), *(each.astype(dtype) for each in (before, x, after) if each))
         for _ in range(argument(node, "n", 1)):
             x = do(subtract, sliced(x, along, 1), sliced(x, along, 0, -1))
@@ -166,7 +166,7 @@ def _difference(node: Node) -> Op:
 def _sort(node: Node) -> Op:
     along, falling = axis(node, default=-1), bool(argument(node, "descending"))
 
-    def recipe(do: Recorder, x: Value) -> Any:
+    def recipe(do: Recorder, x: Proxy) -> Any:
         keys = x.astype(np.uint8) if x.dtype.kind == "b" else x
         if x.ndim:
             values, places = do(TopK(along, falling), keys, [x.shape[along]])
@@ -177,7 +177,7 @@ def _sort(node: Node) -> Op:
     return Composed(recipe, "sort")
 
 
-def _only_element(do: Recorder, x: Value) -> tuple[Value, Value]:
+def _only_element(do: Recorder, x: Proxy) -> tuple[Proxy, Proxy]:
     """A tensor with no dims is in order already, and its element is at 0."""
     values, places = do(TopK(0, True), x.reshape(1), [1])
     return values.reshape(), places.reshape()
@@ -212,10 +212,10 @@ OPERATORS = {
             "var var_mean": ("The variance along some axes.", _spread),
             "std std_mean": ("The standard deviation along some axes.", _spread),
             "linalg_vector_norm norm": ("The length of each vector.", _norm),
-            "cumsum": ("The running sum along an axis.", partial(_cumulative, CumulativeSum())),
+            "cumsum": ("The running sum along an axis.", partial(_cumulative, Cumulative(np.add))),
             "cumprod": (
                 "The running product along an axis.",
-                partial(_cumulative, CumulativeProduct()),
+                partial(_cumulative, Cumulative(np.multiply)),
             ),
             "det": _DETERMINANT,
             "sort": ("The values in order, and where they were.", _sort),

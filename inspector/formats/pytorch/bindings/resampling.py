@@ -9,7 +9,7 @@ from inspector.ir.formula import Undecided, names_in
 from inspector.ops.base.op import Op
 from inspector.ops.indexing.gather import Gather
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.resize.grid_sample import GridSample
 from inspector.ops.resize.grids import ScaleGrid, StepGrid
 from inspector.ops.resize.resize import Resize
@@ -36,7 +36,7 @@ def _nearest(node: Node) -> Op:
     axes, centered = tuple(range(2, rank(node))), "exact" in node.op
     op = Resize(axes, StepGrid(half_pixel=centered), nearest=True)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         new, scales = _target(node, x.shape[2:])
         if not scales:
             return do(op, x, new)
@@ -62,7 +62,7 @@ def _interpolate(node: Node) -> Op:
         excludes_outside=smooths,
     )
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         new, scales = _target(node, x.shape[2:])
         if not scales:
             return do(Resize(axes, grid), x, new)

@@ -25,7 +25,7 @@ from inspector.ops.base.op import Op
 from inspector.ops.base.shape_rules import with_dim
 from inspector.ops.elementwise.cast import Bitcast, Cast
 from inspector.ops.recipes.composed import Adapted, Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.blocks import DepthToSpace, SpaceToDepth
 from inspector.ops.shape.identity import Identity, StopGradient
 from inspector.ops.shape.reshape import ExpandDims, Reshape, Reverse, Transpose
@@ -35,7 +35,7 @@ def _reshaping(rule: Callable[..., Shape]) -> Binder:
     """`rule` takes the node and the shapes of its operands, and gives the new shape."""
 
     def bind(node: Node) -> Op:
-        def recipe(do: Recorder, *inputs: Value) -> Value:
+        def recipe(do: Recorder, *inputs: Proxy) -> Proxy:
             return inputs[0].reshape(*rule(node, *(each.shape for each in inputs)))
 
         return Composed(recipe, Kind.RESHAPE, Reshape.traits)
@@ -51,7 +51,7 @@ def _view(node: Node) -> Op:
         result_type(node).itemsize / operand(node).dtype.itemsize,
     )
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         if ratio > 1:
             return do(op, x.reshape(*x.shape[:-1], -1, int(ratio)))
         return do(op, x).reshape(*x.shape[:-1], -1)
@@ -95,7 +95,7 @@ def _convert(node: Node) -> Op:
     return Cast(result_type(node))
 
 
-def _copy(do: Recorder, target: Value, source: Value) -> Value:
+def _copy(do: Recorder, target: Proxy, source: Proxy) -> Proxy:
     spare = max(source.ndim - target.ndim, 0)
     return broadcast(source.reshape(*source.shape[spare:]).astype(target.dtype), target.shape)
 
@@ -103,7 +103,7 @@ def _copy(do: Recorder, target: Value, source: Value) -> Value:
 def _pixel_shuffle(layer: Any, name: str, node: Node) -> Op:
     op = layer(node.attributes[name], channels_first=True, depth_first=True)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         result = do(op, x.reshape(math.prod(x.shape[:-3]), *x.shape[-3:]))
         return result.reshape(*x.shape[:-3], *result.shape[1:])
 
@@ -111,7 +111,7 @@ def _pixel_shuffle(layer: Any, name: str, node: Node) -> Op:
 
 
 def _channel_shuffle(node: Node) -> Op:
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         groups = node.attributes["groups"]
         split = x.reshape(x.shape[0], groups, x.shape[1] // groups, math.prod(x.shape[2:]))
         return permuted(split, 0, 2, 1, 3).reshape(*x.shape)

@@ -26,14 +26,14 @@ from inspector.ops.indexing.gather import Gather, GatherElements
 from inspector.ops.indexing.select import Select
 from inspector.ops.normalization.softmax import LogSoftmax
 from inspector.ops.recipes.composed import Composed
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.reduction.reductions import MEAN, SUM
 from inspector.ops.shape.join import Stack
 from inspector.ops.shape.pad import Pad
 from inspector.ops.signal.fourier import Fourier, ShortTimeFourier
 
 
-def _as_parts(x: Value) -> Value:
+def _as_parts(x: Proxy) -> Proxy:
     """With a last axis for the real part, and for the imaginary one if there is one."""
     if x.dtype.kind == "c":
         return x.do(Bitcast(np.finfo(x.dtype).dtype), x)
@@ -53,7 +53,7 @@ def _fourier(inverse: bool, real: bool, node: Node) -> Op:
     power = 1 - forward_power if inverse else forward_power
     power = argument(node, "normalization", 2 * power) / 2 - inverse
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         parts, total = _as_parts(x), 1
         steps = list(zip(axes, lengths or [-1] * len(axes), strict=True))
         for at, length in steps if inverse else steps[::-1]:
@@ -82,7 +82,7 @@ def _short_time_fourier(node: Node) -> Op:
     )
     margins = Pad(by_side=True, pads=((size - length) // 2, (size - length + 1) // 2))
 
-    def recipe(do: Recorder, x: Value, window: Value | None = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, window: Proxy | None = None) -> Proxy:
         window = do(margins, window or full(do, [length], 1, x.dtype))
         signals = x.reshape(math.prod(x.shape[:-1]), x.shape[-1], 1)
         frames = do(op, signals, [argument(node, "hop_length", size // 4)], window, [size])
@@ -96,7 +96,7 @@ def _short_time_fourier(node: Node) -> Op:
 
 
 def _complex(node: Node) -> Op:
-    def recipe(do: Recorder, *inputs: Value) -> Value:
+    def recipe(do: Recorder, *inputs: Proxy) -> Proxy:
         first, second = broadcast_together(do, *inputs)
         if node.op == "polar":
             first, second = (first * applied(wave, second) for wave in (unary.COS, unary.SIN))
@@ -105,7 +105,7 @@ def _complex(node: Node) -> Op:
     return Composed(recipe, "complex number")
 
 
-def _summarized(node: Node, losses: Value) -> Value:
+def _summarized(node: Node, losses: Proxy) -> Proxy:
     how = (None, MEAN, SUM)[argument(node, "reduction", 1)]
     return reduced(losses, range(losses.ndim), how, keep=False) if how else losses
 
@@ -115,7 +115,7 @@ def _class_loss(node: Node) -> Op:
         raise unsupported(node, "label_smoothing, or probabilities as targets")
     along, reduction = min(rank(node) - 1, 1), argument(node, "reduction", 1)
 
-    def recipe(do: Recorder, x: Value, target: Value, weight: Value | None = None) -> Value:
+    def recipe(do: Recorder, x: Proxy, target: Proxy, weight: Proxy | None = None) -> Proxy:
         logs = do(LogSoftmax(along), x) if node.op == "cross_entropy_loss" else x
         counted = do(Binary(NOT_EQUAL), target, argument(node, "ignore_index", -100))
         ids = do(Select(), counted, target, 0)

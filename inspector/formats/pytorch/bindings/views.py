@@ -33,10 +33,11 @@ from inspector.formats.table import Family
 from inspector.ir import Node
 from inspector.ir.formula import Formula, maximum, minimum
 from inspector.ops.base.op import Op
-from inspector.ops.indexing.advanced import Index, IndexPut
+from inspector.ops.indexing.advanced import Index
 from inspector.ops.indexing.gather import Gather
 from inspector.ops.indexing.placing import ColumnsToImage
-from inspector.ops.recipes.recorder import Recorder, Value
+from inspector.ops.indexing.scatter import Scatter
+from inspector.ops.recipes.recorder import Proxy, Recorder
 from inspector.ops.shape.pad import Pad
 from inspector.ops.shape.reshape import Squeeze
 
@@ -68,7 +69,7 @@ def _diagonal(node: Node) -> Op:
     offset, axes = _offset(node), (axis(node, "dim1"), axis(node, "dim2", 1))
     row, column = max(-offset, 0), max(offset, 0)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         x = permuted(x, *order_after_moving(x.ndim, axes, (-2, -1)))
         length = maximum(minimum(x.shape[-2] - row, x.shape[-1] - column), 0)
         lines = (count_up(do, start + length, start) for start in (row, column))
@@ -87,7 +88,7 @@ def _strided(node: Node) -> Op:
         if shape[at] != 1 and strides[at] != math.prod(shape[i] for i in order[place + 1 :]):
             raise unsupported(node, "an input that has gaps in memory")
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         places = do.constant(np.int64(argument(node, "storage_offset", 0)))
         for dim, stride in zip(listed(node, "size"), listed(node, "stride"), strict=True):
             places = places.reshape(*places.shape, 1) + count_up(do, dim) * [stride]
@@ -96,7 +97,7 @@ def _strided(node: Node) -> Op:
     return moving("strided view", recipe)
 
 
-def _windows(x: Value, along: int, size: int, step: int, gap: int = 1) -> Value:
+def _windows(x: Proxy, along: int, size: int, step: int, gap: int = 1) -> Proxy:
     """The axis becomes two: the window's position, and the cell within it."""
     count = (x.shape[along] - (size - 1) * gap - 1) // step + 1
     starts = (count_up(x.do, count) * [step]).reshape(count, 1)
@@ -112,7 +113,7 @@ def _to_columns(node: Node) -> Op:
     size, sliding = listed(node, "kernel_size", 2), window(node, 2)
     margins = Pad(by_side=True, pads=(0, 0, *listed(node, "padding", 2, 0)) * 2)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         x = do(margins, x)
         for at in (1, 0):
             x = _windows(x, 2 + at, size[at], sliding.strides[at], sliding.dilations[at])
@@ -134,11 +135,11 @@ def _scatter(view: Callable[[Node], Op], node: Node) -> Op:
     """The view of the elements' numbers tells where each new value goes."""
     part = view(node)
 
-    def recipe(do: Recorder, x: Value, source: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy, source: Proxy) -> Proxy:
         places = do(part, positions(do, x.shape))
-        return do(IndexPut(), x.reshape(-1), source.astype(x.dtype), places).reshape(*x.shape)
+        return do(Scatter("each"), x.reshape(-1), source.astype(x.dtype), places).reshape(*x.shape)
 
-    return moving(IndexPut.kind, recipe)
+    return moving(Scatter.kind, recipe)
 
 
 def _embed_diagonal(node: Node) -> Op:
@@ -147,11 +148,11 @@ def _embed_diagonal(node: Node) -> Op:
         return _diagonal(node)
     axes = argument(node, "dim1", -2), argument(node, "dim2", -1)
 
-    def recipe(do: Recorder, x: Value) -> Value:
+    def recipe(do: Recorder, x: Proxy) -> Proxy:
         *outer, length = x.shape
         zeros = full(do, (*outer, *[length + abs(offset)] * 2), 0, x.dtype)
         lines = (count_up(do, at + length, at) for at in (max(-offset, 0), max(offset, 0)))
-        matrices = do(IndexPut(), zeros, x, *[None] * len(outer), *lines)
+        matrices = do(Scatter("each"), zeros, x, *[None] * len(outer), *lines)
         return permuted(matrices, *order_after_moving(matrices.ndim, (-2, -1), axes))
 
     return moving("diagonal matrix", recipe)

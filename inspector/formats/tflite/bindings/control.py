@@ -59,7 +59,7 @@ OPERATORS = {
         Family.CONTROL,
         "values*",
         "A named operation, defined by a graph of simpler ones.",
-        lambda node: calls.Call(_graphs(node, 1)[0], (True,) * len(node.outputs)),
+        lambda node: calls.CallGraph(_graphs(node, 1)[0], (True,) * len(node.outputs)),
     ),
     "VAR_HANDLE": Operator(Family.CONTROL, "", "Names a variable that graphs share.", _variable),
     "READ_VARIABLE": Operator(

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from inspector.errors import UnsupportedError
 from inspector.formats.table import Family, Operator
 from inspector.formats.tflite.bindings.common import fused
@@ -36,7 +38,7 @@ def _activation(
     return Operator(Family.ACTIVATION, "x", about, bind)
 
 
-def _reduction(reduction: reductions.Reduction, about: str) -> Operator:
+def _reduction(reduction: reductions.Reducer, about: str) -> Operator:
     def bind(node: Node) -> Op:
         return reductions.Reduce(node.attributes.get("keep_dims", False), reduction)
 
@@ -198,8 +200,8 @@ _REDUCTIONS = {
         Family.REDUCTION,
         "x axis",
         "Gives the running total along the axis.",
-        lambda node: cumulative.CumulativeSum(
-            node.attributes.get("exclusive", False), node.attributes.get("reverse", False)
+        lambda node: cumulative.Cumulative(
+            np.add, node.attributes.get("exclusive", False), node.attributes.get("reverse", False)
         ),
     ),
 }
@@ -209,13 +211,13 @@ _CONVERSIONS = {
         Family.QUANTIZATION,
         "x",
         "Rounds values to integers with the output's scale and zero point.",
-        Quantize(),
+        Quantize(scales_on_tensors=True),
     ),
     "DEQUANTIZE": Operator(
         Family.QUANTIZATION,
         "x",
         "Turns quantized integers or float16 values into float32.",
-        Dequantize(),
+        Dequantize(scales_on_tensors=True),
         decodes_constant=True,
     ),
     "DENSIFY": Operator(

@@ -117,7 +117,7 @@ OPERATORS = {
         Family.REDUCTION,
         "input segment_ids",
         "Adds up each run of rows that have the same segment id.",
-        segments.SumSortedSegments(),
+        segments.ReduceSegments(np.add, sorted_ids=True),
     ),
     "UNSORTED_SEGMENT_SUM": _unsorted_segments("sum", np.add),
     "UNSORTED_SEGMENT_PROD": _unsorted_segments("product", np.multiply),

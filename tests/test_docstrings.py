@@ -2,20 +2,44 @@
 
 import doctest
 import inspect
+import pkgutil
+from importlib import import_module
 
 import numpy as np
 import pytest
 
 import inspector
-from inspector.display.showable import Showable
+from inspector.display.result import Result
 
+FOR_OUR_OWN_VIEWS = {"sections", "totals", "table", "findings", "marked_section", "picture_html"}
+"""Methods that the manual does not offer to users."""
+
+
+def result_classes():
+    for package in ("analysis", "runtime.learning", "summary"):
+        found = import_module(f"inspector.{package}")
+        for module in pkgutil.walk_packages(found.__path__, f"{found.__name__}."):
+            import_module(module.name)
+    classes = [Result]
+    for each in classes:
+        classes += each.__subclasses__()
+    return [each for each in classes if each.__module__.startswith("inspector.")]
+
+
+def methods(owner):
+    for name, member in inspect.getmembers(owner, inspect.isfunction):
+        # Every result has these two, and they are described once.
+        described_once = name in ("to_records", "to_dict") and Result in owner.__mro__[1:]
+        hidden = name.startswith("_") or name in FOR_OUR_OWN_VIEWS or described_once
+        if not hidden and member.__module__.startswith("inspector."):
+            yield member
+
+
+OWNERS = inspector.Model, inspector.Trace, *result_classes()
 CALLS = [
-    member
-    for owner in (inspector.Model, inspector.Trace, Showable)
-    for name, member in inspect.getmembers(owner)
-    if inspect.isfunction(member) and not name.startswith("_")
-    if owner is not Showable or name in vars(owner)
-] + [call for name in inspector.__all__ if inspect.isfunction(call := getattr(inspector, name))]
+    *dict.fromkeys(method for owner in OWNERS for method in methods(owner)),
+    *(call for name in inspector.__all__ if inspect.isfunction(call := getattr(inspector, name))),
+]
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """The likeliest classes of a run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -14,9 +14,10 @@ from inspector.display.result import Record, Result, Section
 from inspector.display.text import counted, listed
 from inspector.errors import InputError, InspectorError
 from inspector.formats.registry import format_of
-from inspector.ir import Array, Tensor
-from inspector.ir.model import TensorRef
+from inspector.ir import Array, Model, Tensor
+from inspector.ir.model import TensorRef, once_per_model
 from inspector.ir.scores import Detections
+from inspector.runtime.plan import plan_for
 from inspector.runtime.trace import Trace
 
 
@@ -113,6 +114,21 @@ def _scores_output(trace: Trace) -> Tensor | None:
     outputs = [tensor for tensor in trace.entry.outputs if tensor in trace]
     if format_of(trace.model).per_sample or all(_rows(trace.real(t)) is None for t in outputs):
         return None
+    # The choice takes a walk over the graph, and is the same for each frame of a stream.
+    shapes = tuple((t, trace[t].shape) for t in (*trace.entry.inputs, *outputs) if t in trace)
+    plan = plan_for(trace.model, trace.entry.graph, trace.settings.arithmetic)
+    known, key = _chosen_outputs(trace.model), (plan, trace.entry.name, trace.settings.keep, shapes)
+    if key not in known:
+        known[key] = _likeliest_output(trace)
+    return known[key]
+
+
+@once_per_model
+def _chosen_outputs(model: Model) -> dict[Hashable, Tensor | None]:
+    return {}
+
+
+def _likeliest_output(trace: Trace) -> Tensor | None:
     from inspector.analysis.comparing.layers import FusedGraph
     from inspector.analysis.comparing.outputs import own_scores
 

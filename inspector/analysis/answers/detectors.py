@@ -10,6 +10,7 @@ from inspector.binding import dialect_of
 from inspector.errors import InputError
 from inspector.ir import Array, Model, Node
 from inspector.kernels.boxes import non_max_suppression
+from inspector.ops.base.kinds import Kind
 from inspector.runtime.trace import Trace
 
 Size = tuple[int, int]
@@ -23,7 +24,6 @@ _MOST_BOXES = 300
 _STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _ANCHORS = {"yolov8": 1, "yolov5": 3}
 _LARGEST_FRACTION = 4
-_POST_PROCESSING = "detection post-processing"
 _LEAST_MASK_SIDE = 4
 _COLOUR_CHANNELS = (3, 4)
 
@@ -32,7 +32,7 @@ def post_processing(model: Model) -> tuple[Node, int] | None:
     """The node that gives boxes, classes, scores and their count; and how many classes it has."""
     for node in (node for node in model.nodes if len(node.outputs) == 4):
         op = dialect_of(model).try_bind(node)
-        if op and op.kind == _POST_PROCESSING:
+        if op and op.kind == Kind.DETECTION_POST_PROCESSING:
             return node, vars(op)["classes"]
     return None
 

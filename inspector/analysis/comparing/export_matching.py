@@ -20,7 +20,7 @@ from inspector.analysis.comparing.layers import FusedGraph, has_trait
 from inspector.analysis.comparing.matching import Matches, TensorMatch, with_copies
 from inspector.errors import InspectorError
 from inspector.ir import Array, Model, Shape, Tensor
-from inspector.ops.base.kinds import Trait
+from inspector.ops.base.kinds import Kind, Trait
 from inspector.runtime.batches import BatchRunner
 
 EQUAL = 1e-5
@@ -33,7 +33,7 @@ _SUBSAMPLE_SIZE = 2048
 _TIED = 1e-9
 _MASKED = 1e30
 _MOST_AXES = 5
-_EXTREMES = ("reduce to maximum", "reduce to minimum")
+_EXTREMES = (Kind.MAX, Kind.MIN)
 
 
 def has_modules(model: Model) -> bool:

@@ -18,7 +18,6 @@ from inspector.runtime.trace import Trace
 
 _FINGERPRINT_LENGTH = 512
 _SCALINGS = (Kind.ADD, Kind.SUBTRACT, Kind.MULTIPLY, Kind.DIVIDE, Kind.BATCH_NORM)
-_DYNAMIC_QUANTIZE = "dynamic quantize"
 Clamp = tuple[float, float]
 
 
@@ -168,7 +167,7 @@ class FusedGraph:
             if has_trait(step, Trait.READS_ONLY_SHAPES) or (step.pure and not operands):
                 continue
             source = node.input(0)
-            if source and source in self.first and kind_of(step) == _DYNAMIC_QUANTIZE:
+            if source and source in self.first and kind_of(step) == Kind.DYNAMIC_QUANTIZE:
                 # Its scale and zero point count as constants of the layer that reads it.
                 self.first[node.outputs[0]] = self.first[source]
                 self.internal.add(node.outputs[0])

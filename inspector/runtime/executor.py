@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.kernels.arrays import is_float
 from inspector.display.progress import Progress
 from inspector.errors import InspectorError, LimitError, ModelError, RunError, UnsupportedError
 from inspector.formats.table import Dialect
@@ -221,15 +222,15 @@ class Execution:
 
 
 def is_finite(value: Any) -> bool:
-    is_float = isinstance(value, np.ndarray) and "float" in value.dtype.name
-    return not is_float or bool(np.isfinite(value).all())
+    floats = isinstance(value, np.ndarray) and is_float(value.dtype)
+    return not floats or bool(np.isfinite(value).all())
 
 
 def _as_stored(tensor: Tensor, result: Any) -> Array:
     array = np.asarray(result)
     if array.dtype != tensor.dtype and tensor.type_name != UNKNOWN_TYPE:
         # A wider float or integer is narrowed; a float never becomes an integer unnoticed.
-        kinds = {"f" if "float" in each.name else each.kind for each in (array.dtype, tensor.dtype)}
+        kinds = {"f" if is_float(each) else each.kind for each in (array.dtype, tensor.dtype)}
         if len(kinds) > 1 and kinds != {"i", "u"}:
             raise UnsupportedError(f"it gives {array.dtype}, but the file says {tensor.type_name}")
         array = array.astype(tensor.dtype)

@@ -31,9 +31,6 @@ class PlanStep:
     kernel: Kernel | None = None
 
 
-Step = PlanStep
-
-
 class Plan:
     def __init__(self, model: Model, graph: Graph, arithmetic: Arithmetic) -> None:
         self._model = model

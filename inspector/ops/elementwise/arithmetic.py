@@ -330,15 +330,15 @@ class Variadic(Broadcasting):
             raise no_backward()
         if self.kind == Kind.ADD:
             return dict.fromkeys(step.wanted, step.dy)
-        operands, shares = step.inputs, {}
+        operands, gradients = step.inputs, {}
         so_far = list(accumulate(operands[:-1], self.function.apply))
         gradient = step.dy / len(operands) if self.averages else step.dy
         for slot in range(len(operands) - 1, 0, -1):
             left, right = (
                 slope(so_far[slot - 1], operands[slot]) for slope in self.function.slopes
             )
-            gradient, shares[slot] = gradient * left, gradient * right
-        return shares | {0: gradient}
+            gradient, gradients[slot] = gradient * left, gradient * right
+        return gradients | {0: gradient}
 
     def prepare(self, context: KernelContext) -> Kernel:
         refuse_types(context, self.function.refused_types)

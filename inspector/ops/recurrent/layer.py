@@ -108,9 +108,9 @@ class Recurrent(Op):
             sequences = [self._time_first(inputs[slot]) for slot in sources]
             state = self._first_state(way, inputs, sequences[0])
             to_outputs, batch = self._time_first(arriving[way]), len(state[0])
-            to_outputs = np.pad(
-                to_outputs, [(len(sequences[0]) - len(to_outputs), 0), *[(0, 0)] * 2]
-            )
+            dropped = len(sequences[0]) - len(to_outputs)
+            to_outputs = np.pad(to_outputs, [(dropped, 0), (0, 0), (0, 0)])
+            # The state's results follow the outputs: direction by direction, or stacked.
             to_ends = arriving[ways + way * len(state) * self.keeps_state :][: len(state)]
             to_state = [self._own(way, part, batch) for part in to_ends]
             to_state += map(np.zeros_like, state[len(to_state) :])
@@ -176,17 +176,15 @@ class Recurrent(Op):
         """Undoes `_time_first`, for the outputs of `x`."""
         if x.ndim == 2:
             return steps[0]
-        return (
-            steps
-            if self.time_major
-            else steps.swapaxes(0, 1).reshape(*x.shape[:-2], *steps.shape[::2])
-        )
+        if self.time_major:
+            return steps
+        return steps.swapaxes(0, 1).reshape(*x.shape[:-2], len(steps), steps.shape[-1])
 
     def _own(self, way: int, part: Array, batch: int) -> Array:
         """One direction's view of a part of the state. A state tensor may be stored flat."""
-        return (
-            part.reshape(batch, -1) if self.keeps_state else part.swapaxes(0, self._state_axis)[way]
-        )
+        if self.keeps_state:
+            return part.reshape(batch, -1)
+        return part.swapaxes(0, self._state_axis)[way]
 
     def _first_state(self, way: int, inputs: Sequence[Any], sequence: Array) -> State:
         operands, (steps, batch, _) = self.directions[way].cell, sequence.shape

@@ -52,9 +52,9 @@ def rank(node: Node, slot: int = 0) -> int:
     return len(operand(node, slot).shape)
 
 
-def axis(node: Node, name: str = "dim", default: int = 0, slot: int = 0) -> int:
+def axis(node: Node, name: str = "dim", default: int = 0) -> int:
     """Counted from the front. A tensor with no dims takes 0 and -1, as if it had one."""
-    return range(max(rank(node, slot), 1))[argument(node, name, default)]
+    return range(max(rank(node), 1))[argument(node, name, default)]
 
 
 def result_type(node: Node) -> np.dtype[Any]:

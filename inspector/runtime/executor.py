@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from inspector.kernels.arrays import is_float
 from inspector.display.progress import Progress
 from inspector.errors import InspectorError, LimitError, ModelError, RunError, UnsupportedError
 from inspector.formats.table import Dialect
 from inspector.ir import Array, Model, Node, Tensor, read_only
 from inspector.ir.formats import UNKNOWN_TYPE
+from inspector.kernels.arrays import is_float
 from inspector.limits import limits
 from inspector.ops.base.context import Arithmetic, HasForward, Kernel, as_tuple
 from inspector.runtime.plan import Plan, PlanStep, plan_for

@@ -9,14 +9,12 @@ from typing import Any
 from inspector.data.images import Scaling
 from inspector.data.inputs import Feeder
 from inspector.data.samples import Sample, Samples
-from inspector.errors import InspectorError
+from inspector.errors import InputError, InspectorError
 from inspector.ir import Array, Model, Signature, Tensor
 from inspector.runtime.batches import State
 from inspector.runtime.run import entry_point, run
 from inspector.runtime.streamed_samples import StateCarrier, samples_or_frames
 from inspector.runtime.trace import Trace
-
-NO_SAMPLES = "There are no samples. A generator can be read only once."
 
 
 @dataclass(frozen=True)
@@ -62,6 +60,14 @@ class RunSetup:
         )
         trace.bgr = self.bgr
         return trace
+
+
+def numbered(samples: Samples) -> Iterator[tuple[int, Sample]]:
+    position = -1
+    for position, sample in enumerate(samples):
+        yield position, sample
+    if position < 0:
+        raise InputError("There are no samples. A generator can be read only once.")
 
 
 @contextmanager

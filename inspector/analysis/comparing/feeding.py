@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.analysis.comparing.arrangement import arrangements, by_layout
 from inspector.analysis.comparing.matching import io_names, match_io
-from inspector.analysis.run_setup import NO_SAMPLES, RunSetup, naming
+from inspector.analysis.run_setup import RunSetup, naming, numbered
 from inspector.binding.propagation import accepts_shape
 from inspector.data.images import Scaling
 from inspector.data.inputs import Feeder
@@ -113,17 +113,14 @@ class ModelPair:
         truths.notes += samples.notes
 
         def fed() -> Iterator[PairedSample]:
-            position = -1
             our_state, their_state = ours.state_carrier(), theirs.state_carrier()
-            for position, sample in enumerate(samples):
+            for position, sample in numbered(samples):
                 with naming(position, sample):
                     given, notes = _for_both(sample.value, ours, theirs, matched)
                     reference, candidate = _stored(ours, given[0]), _stored(theirs, given[1])
                     starts = our_state.step(sample, reference), their_state.step(sample, candidate)
                 sample = sample._replace(value=None)
                 yield PairedSample(position, sample, reference, candidate, notes, starts)
-            if position < 0:
-                raise InputError(NO_SAMPLES)
 
         return fed(), truths, samples.total
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 
 import numpy as np
 
-from inspector.analysis.comparing.layers import FusedGraph, FusedLayer
+from inspector.analysis.comparing.layers import FusedGraph, GraphLayer
 from inspector.analysis.matches import groups_in_both, unique_in_both
 from inspector.ir import Array, Tensor
 
@@ -14,7 +14,7 @@ _ALIKE = 0.02
 _MOST_RIVALS = 2000
 _LEAST_FINGERPRINT = 4
 _ROUNDS = 16
-LayerPair = tuple[FusedLayer, FusedLayer]
+LayerPair = tuple[GraphLayer, GraphLayer]
 
 
 def match_layers(
@@ -37,7 +37,7 @@ class _LayerMatcher:
     def __init__(
         self, reference: FusedGraph, candidate: FusedGraph, seeds: list[LayerPair]
     ) -> None:
-        self.match: dict[FusedLayer, FusedLayer] = {}
+        self.match: dict[GraphLayer, GraphLayer] = {}
         self._sides = reference, candidate
         self._waiting = {layer: len(layer.parents) for side in self._sides for layer in side.all}
         self._ahead: deque[LayerPair] = deque()
@@ -53,26 +53,26 @@ class _LayerMatcher:
                 self._ahead.append((ours, theirs))
                 self._behind.append((ours, theirs))
 
-    def _free(self, layers: Iterable[FusedLayer]) -> list[FusedLayer]:
+    def _free(self, layers: Iterable[GraphLayer]) -> list[GraphLayer]:
         return [layer for layer in dict.fromkeys(layers) if layer not in self.match]
 
     def _settle(
         self,
-        ours: Iterable[FusedLayer],
-        theirs: Iterable[FusedLayer],
-        key: Callable[[FusedLayer], Hashable],
+        ours: Iterable[GraphLayer],
+        theirs: Iterable[GraphLayer],
+        key: Callable[[GraphLayer], Hashable],
     ) -> None:
         for group in groups_in_both(self._free(ours), self._free(theirs), key):
             self._join(_told_apart(*group))
 
-    def _place(self, layer: FusedLayer) -> int:
+    def _place(self, layer: GraphLayer) -> int:
         """A number that a layer shares with its match."""
         return min(id(layer), id(self.match[layer]))
 
     def forward(self) -> None:
         """Layers of one kind and size that read matched layers match."""
 
-        def key(layer: FusedLayer) -> Hashable:
+        def key(layer: GraphLayer) -> Hashable:
             return layer.signature, tuple(sorted(map(self._place, layer.parents)))
 
         sources = ([x for x in side.all if x.step and not x.parents] for side in self._sides)
@@ -113,9 +113,9 @@ class _LayerMatcher:
             if len(ours.parents) == len(theirs.parents):
                 self._settle(ours.parents, theirs.parents, lambda layer: layer.signature)
 
-    def _resume(self, weighted: list[list[FusedLayer]]) -> None:
+    def _resume(self, weighted: list[list[GraphLayer]]) -> None:
         """After the same match, a shared name counts; so does being the only such weights."""
-        last: dict[FusedLayer, tuple[int, int]] = {}
+        last: dict[GraphLayer, tuple[int, int]] = {}
         for at, side in enumerate(self._sides):
             for layer in side.all:
                 if layer in self.match:
@@ -129,16 +129,16 @@ class _LayerMatcher:
         self._join(unique_in_both(ours, theirs, lambda x: (x.signature, last[x])))
 
 
-def _told_apart(ours: list[FusedLayer], theirs: list[FusedLayer]) -> Iterator[LayerPair]:
+def _told_apart(ours: list[GraphLayer], theirs: list[GraphLayer]) -> Iterator[LayerPair]:
     """Pairs among layers that are alike in kind and place, by the best evidence there is."""
 
-    def readers(layer: FusedLayer) -> Hashable:
+    def readers(layer: GraphLayer) -> Hashable:
         return frozenset((c.signature, c.parents.index(layer)) for c in layer.children)
 
     clues: list[Callable[[], Iterable[LayerPair]]] = [
         lambda: _closest(ours, theirs, lambda layer: layer.fingerprint),
         lambda: unique_in_both(ours, theirs, readers) if len(ours) <= _MOST_RIVALS else (),
-        lambda: _closest(ours, theirs, FusedLayer.result_fingerprint),
+        lambda: _closest(ours, theirs, GraphLayer.result_fingerprint),
         lambda: unique_in_both([x for x in ours if x.name], theirs, lambda layer: layer.name),
         lambda: zip(ours, theirs, strict=True) if _interchangeable(ours, theirs) else (),
     ]
@@ -153,7 +153,7 @@ def _told_apart(ours: list[FusedLayer], theirs: list[FusedLayer]) -> Iterator[La
         yield ours[0], theirs[0]
 
 
-def _interchangeable(ours: list[FusedLayer], theirs: list[FusedLayer]) -> bool:
+def _interchangeable(ours: list[GraphLayer], theirs: list[GraphLayer]) -> bool:
     """Whether the layers on each side all give one result, so that no choice is wrong."""
     return len(ours) == len(theirs) and all(
         len({(x.fingerprint.tobytes(), x.result_fingerprint().tobytes()) for x in side}) == 1
@@ -162,7 +162,7 @@ def _interchangeable(ours: list[FusedLayer], theirs: list[FusedLayer]) -> bool:
 
 
 def _closest(
-    ours: list[FusedLayer], theirs: list[FusedLayer], describe: Callable[[FusedLayer], Array]
+    ours: list[GraphLayer], theirs: list[GraphLayer], describe: Callable[[GraphLayer], Array]
 ) -> Iterator[LayerPair]:
     """The pairs whose descriptions are alike, and far more so than any rival's."""
     if max(len(ours), len(theirs)) > _MOST_RIVALS:

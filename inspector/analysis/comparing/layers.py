@@ -59,7 +59,7 @@ class ClampStage:
 
 
 @dataclass(eq=False)
-class FusedLayer:
+class GraphLayer:
     trace: Trace
     position: int
     step: PlanStep | None
@@ -70,8 +70,8 @@ class FusedLayer:
     constants: list[Tensor]
     stages: list[ClampStage]
     outputs: tuple[Tensor, ...]
-    parents: list["FusedLayer"] = field(default_factory=list)
-    children: list["FusedLayer"] = field(default_factory=list)
+    parents: list["GraphLayer"] = field(default_factory=list)
+    children: list["GraphLayer"] = field(default_factory=list)
 
     @property
     def is_padding(self) -> bool:
@@ -145,10 +145,10 @@ class FusedGraph:
         self.internal: set[Tensor] = set()
         """Integers and sums inside a dynamically quantized layer, which are not real numbers."""
         self._unscaled: set[Tensor] = set()
-        self.all: list[FusedLayer] = []
-        self.owner: dict[Tensor, FusedLayer] = {}
+        self.all: list[GraphLayer] = []
+        self.owner: dict[Tensor, GraphLayer] = {}
         for tensor in self.plan.graph.inputs:
-            self._add(FusedLayer(trace, len(self.all), None, "input", [], [], [], (tensor,)))
+            self._add(GraphLayer(trace, len(self.all), None, "input", [], [], [], (tensor,)))
         working = self._working_steps()
         readers: dict[Tensor, int] = {self.first.get(t, t): 1 for t in self.plan.graph.outputs}
         for step in working:
@@ -210,7 +210,7 @@ class FusedGraph:
         else:
             kind = f"clamp {clamp}" if clamp else kind
             stages = [ClampStage(None)]
-            layer = FusedLayer(
+            layer = GraphLayer(
                 self.trace, len(self.all), step, kind, operands, constants, stages, node.outputs
             )
             self._add(layer)
@@ -220,7 +220,7 @@ class FusedGraph:
             stage = layer.stages[-1]
             stage.steps.append((kind if stage.steps else "", node.outputs[0]))
 
-    def _add(self, layer: FusedLayer) -> None:
+    def _add(self, layer: GraphLayer) -> None:
         self.all.append(layer)
         self.owner.update(dict.fromkeys(layer.outputs, layer))
         for operand in layer.operands:
@@ -230,7 +230,7 @@ class FusedGraph:
             layer.parents.append(parent)
             parent.children.append(layer)
 
-    def _rescales_sums(self, layer: FusedLayer, step: PlanStep) -> bool:
+    def _rescales_sums(self, layer: GraphLayer, step: PlanStep) -> bool:
         """Whether the step is one of the two that turn a layer's integer sums into real numbers."""
         if kind_of(step) == Kind.CAST and linear_operands(layer.step):
             sums = layer.outputs[0]

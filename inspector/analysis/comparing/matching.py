@@ -13,7 +13,7 @@ from inspector.analysis.comparing.layer_matching import match_layers
 from inspector.analysis.comparing.layers import (
     ClampStage,
     FusedGraph,
-    FusedLayer,
+    GraphLayer,
     has_trait,
     kind_of,
     op_of,
@@ -130,7 +130,7 @@ class _TensorMatcher:
             self._taken.add(ours)
 
     def _add_results(
-        self, ours: FusedLayer, theirs: FusedLayer, differing: set[FusedLayer]
+        self, ours: GraphLayer, theirs: GraphLayer, differing: set[GraphLayer]
     ) -> None:
         """`differing` are the layers whose clamps are not those of their match."""
         if len(ours.outputs) > 1:
@@ -162,7 +162,7 @@ class _TensorMatcher:
         pairs += [(ours.steps[-1][1], tensor) for _, tensor in theirs.steps[:-1]]
         self._add(*pairs[_first_unless_beaten([self._agreement(*c) for c in pairs])])
 
-    def _add_operands(self, ours: FusedLayer, theirs: FusedLayer) -> None:
+    def _add_operands(self, ours: GraphLayer, theirs: GraphLayer) -> None:
         """What matched layers read is the same, however each graph came by it."""
         left, right = (
             [

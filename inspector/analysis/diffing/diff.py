@@ -86,9 +86,7 @@ class _GraphMatching:
             old, new = pending.popleft()
             if old in self.graphs or new in self.diffs:
                 continue
-            found = _GraphDiff(
-                a.graphs[old], b.graphs[new], self._labels, self._comparer, self._sides
-            )
+            found = _GraphDiff(a.graphs[old], b.graphs[new], self._labels, self._comparer)
             self.graphs[old], self.diffs[new] = new, found
             for before, after in found.matches.items():
                 if before.subgraphs:
@@ -99,15 +97,10 @@ class _GraphMatching:
 
 class _GraphDiff:
     def __init__(
-        self,
-        old: Graph,
-        new: Graph,
-        labels: Mapping[Node, Label],
-        comparer: NodeComparer,
-        sides: list[DiffSide],
+        self, old: Graph, new: Graph, labels: Mapping[Node, Label], comparer: NodeComparer
     ) -> None:
         self._old, self._new, self._labels, self._comparer = old, new, labels, comparer
-        self._sides = sides
+        self._sides = sides = comparer.sides
         self.matches = match_nodes(old, new, labels)
         self._older = {after: before for before, after in self.matches.items()}
         self._absorbed: set[Node] = set()

@@ -44,7 +44,7 @@ class Difference(NamedTuple):
 
 class NodeComparer:
     def __init__(self, a: DiffSide, b: DiffSide) -> None:
-        self._a, self._b = a, b
+        self._a, self._b = self.sides = a, b
         self._measured: dict[tuple[Tensor, Tensor], Difference | None] = {}
 
     def of_nodes(self, old: Node, new: Node) -> Iterator[Difference]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.analysis.comparing.layers import FusedGraph, FusedLayer, linear_operands
+from inspector.analysis.comparing.layers import FusedGraph, GraphLayer, linear_operands
 from inspector.ir import Array, Node, Tensor
 from inspector.runtime.batches import Batch, dequantized
 from inspector.runtime.trace import Trace
@@ -83,7 +83,7 @@ def _is_number(tensor: Tensor) -> bool:
     return "int" in tensor.type_name or "float" in tensor.type_name
 
 
-def _channel_axis(layer: FusedLayer) -> int | None:
+def _channel_axis(layer: GraphLayer) -> int | None:
     """That of the layer's result, after any bias, scaling and clamp."""
     operands = linear_operands(layer.step)
     if operands is None or layer.weights is None or layer.step is None:

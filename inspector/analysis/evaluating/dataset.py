@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from inspector.analysis.run_setup import NO_SAMPLES, RunSetup, naming
+from inspector.analysis.run_setup import RunSetup, naming, numbered
 from inspector.data import images, raw_files
 from inspector.data.labels import Labels
 from inspector.data.samples import Sample
@@ -52,14 +52,12 @@ class Dataset:
         return _last_frames(self._fed()) if by_file else self._fed()
 
     def _fed(self) -> Iterator[StoredSample]:
-        position, state = -1, self._setup.state_carrier()
-        for position, sample in enumerate(self.samples):
+        state = self._setup.state_carrier()
+        for position, sample in numbered(self.samples):
             with naming(position, sample):
                 inputs = self.feed(sample.value, noted=not position)
                 start = state.step(sample, inputs)
             yield StoredSample(position, sample._replace(value=None), inputs, start)
-        if position < 0:
-            raise InputError(NO_SAMPLES)
 
     def feed(self, value: Any, noted: bool) -> list[Array]:
         feeder = self._setup.feeder()

@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 
 from inspector.analysis.comparing.rows import decibels, percent
-from inspector.display.result import Record
+from inspector.display.result import Record, Result
 
 
 @dataclass(frozen=True)
@@ -21,25 +21,33 @@ def gain_between(before: Quality, after: Quality) -> float | None:
     return 0.0 if before.sqnr_db == after.sqnr_db else after.sqnr_db - before.sqnr_db
 
 
-def gain_lines(before: Quality, after: Quality) -> list[str]:
-    gain = gain_between(before, after)
-    if not gain or not math.isfinite(gain):
-        return []
-    return [f"The output {'gains' if gain > 0 else 'loses'} {abs(gain):.1f} dB."]
+@dataclass(frozen=True, repr=False)
+class BeforeAndAfter(Result):
+    """What a change to the candidate does to its outputs."""
 
+    before: Quality
+    after: Quality
 
-def quality_rows(qualities: dict[str, Quality]) -> list[Record]:
-    return [
-        {
-            "candidate": label,
-            "output SQNR": decibels(quality.sqnr_db),
-            "top-1 agreement": percent(quality.top1_agreement),
-            "accuracy": percent(quality.accuracy),
-        }
-        for label, quality in qualities.items()
-    ]
+    @property
+    def gain_db(self) -> float | None:
+        return gain_between(self.before, self.after)
 
+    def _gain_lines(self) -> list[str]:
+        if not (gain := self.gain_db) or not math.isfinite(gain):
+            return []
+        return [f"The output {'gains' if gain > 0 else 'loses'} {abs(gain):.1f} dB."]
 
-def quality_fields(before: Quality, after: Quality) -> Record:
-    gain = gain_between(before, after)
-    return {"gain_db": gain, "before": asdict(before), "after": asdict(after)}
+    def _quality_rows(self, after: str) -> list[Record]:
+        """`after` labels the changed candidate."""
+        return [
+            {
+                "candidate": label,
+                "output SQNR": decibels(quality.sqnr_db),
+                "top-1 agreement": percent(quality.top1_agreement),
+                "accuracy": percent(quality.accuracy),
+            }
+            for label, quality in (("as it is", self.before), (after, self.after))
+        ]
+
+    def to_dict(self) -> Record:
+        return {"gain_db": self.gain_db, "before": asdict(self.before), "after": asdict(self.after)}

@@ -16,17 +16,11 @@ from inspector.analysis.repairing.proposals import (
     range_proposal,
     weight_proposals,
 )
-from inspector.analysis.repairing.quality import (
-    Quality,
-    gain_between,
-    gain_lines,
-    quality_fields,
-    quality_rows,
-)
+from inspector.analysis.repairing.quality import BeforeAndAfter, gain_between
 from inspector.analysis.repairing.requantizing import requantized
 from inspector.analysis.repairing.ties import Tie, range_of, ties_of
 from inspector.display.plain import json_safe
-from inspector.display.result import Record, Result, Section
+from inspector.display.result import Record, Section
 from inspector.display.text import counted
 from inspector.errors import RunError
 from inspector.ir import Array, Model, Node, Quantization, Tensor
@@ -71,31 +65,23 @@ class RepairChange:
 
 
 @dataclass(frozen=True, repr=False)
-class Repair(Result):
+class Repair(BeforeAndAfter):
     model: Model
     """The candidate itself, if there are no changes."""
     changes: tuple[RepairChange, ...]
-    before: Quality
-    after: Quality
     uncured: tuple[str, ...]
     """A sentence for each fault that is left."""
     notes: tuple[str, ...]
 
-    @property
-    def gain_db(self) -> float | None:
-        return gain_between(self.before, self.after)
-
     def sections(self) -> list[Section]:
-        qualities = {"as it is": self.before}
+        rows = self._quality_rows("repaired")
         if self.changes:
             title = f"Repaired with {counted(len(self.changes), 'change')}"
-            lines = [*gain_lines(self.before, self.after), *self.notes]
-            qualities["repaired"] = self.after
-        else:
-            title, lines = "Not changed", ["No other ranges or weights made the outputs better."]
-        sections = [Section(title, lines, rows=quality_rows(qualities))]
-        if self.changes:
+            sections = [Section(title, [*self._gain_lines(), *self.notes], rows=rows)]
             sections.append(Section("Changes", rows=self.to_records()))
+        else:
+            lines = ["No other ranges or weights made the outputs better."]
+            sections = [Section("Not changed", lines, rows=rows[:1])]
         if self.uncured:
             advice = "keep_in_float finds the nodes that are better left in float."
             sections.append(Section("Not cured", [*self.uncured, advice]))
@@ -107,7 +93,7 @@ class Repair(Result):
     def to_dict(self) -> Record:
         lists = {"uncured": list(self.uncured), "notes": list(self.notes)}
         changes = {"changes": self.to_records()}
-        return json_safe(quality_fields(self.before, self.after) | changes | lists)
+        return json_safe(super().to_dict() | changes | lists)
 
 
 def repair(harness: RepairHarness, diagnose: Diagnose) -> Repair:
@@ -122,7 +108,7 @@ def repair(harness: RepairHarness, diagnose: Diagnose) -> Repair:
     notes = _interface_notes(harness, model)
     if _answers_lost(after, before):
         notes += ("Agreement or accuracy is a little lower with every range that was tried.",)
-    return Repair(model, tuple(changes), before.quality, after.quality, tuple(uncured), notes)
+    return Repair(before.quality, after.quality, model, tuple(changes), tuple(uncured), notes)
 
 
 def _as_sample(harness: RepairHarness, fed: PairedSample) -> dict[int, Array]:

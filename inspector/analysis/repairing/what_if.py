@@ -8,15 +8,9 @@ from typing import Any
 from inspector.analysis.memory import memory_of
 from inspector.analysis.repairing.harness import RepairHarness
 from inspector.analysis.repairing.mixing import MixedPrecision, with_followers
-from inspector.analysis.repairing.quality import (
-    Quality,
-    gain_between,
-    gain_lines,
-    quality_fields,
-    quality_rows,
-)
+from inspector.analysis.repairing.quality import BeforeAndAfter, Quality
 from inspector.display.plain import json_safe
-from inspector.display.result import Record, Result, Section
+from inspector.display.result import Record, Section
 from inspector.display.text import bytes_text, listed
 from inspector.errors import InputError
 from inspector.ir import Model, Node
@@ -24,13 +18,11 @@ from inspector.targets import int8_spec
 
 
 @dataclass(frozen=True, repr=False)
-class WhatIf(Result):
+class WhatIf(BeforeAndAfter):
     """A prediction for a model that can be built, and the settings that build it."""
 
     nodes: tuple[Node, ...]
     """The candidate's nodes that are in float, with those that have to follow them."""
-    before: Quality
-    after: Quality
     extra_bytes: int
     """How much larger the weights become."""
     extra_arena: int | None
@@ -52,10 +44,6 @@ class WhatIf(Result):
         return self.after.sqnr_db
 
     @property
-    def gain_db(self) -> float | None:
-        return gain_between(self.before, self.after)
-
-    @property
     def reached(self) -> bool:
         """Whether the prediction meets `min_sqnr_db`, if that was asked for."""
         return self.min_sqnr_db is None or (self.sqnr_db or 0) >= self.min_sqnr_db
@@ -68,7 +56,7 @@ class WhatIf(Result):
         return copy.deepcopy(self.settings)
 
     def sections(self) -> list[Section]:
-        lines = gain_lines(self.before, self.after)
+        lines = self._gain_lines()
         if not self.reached:
             lines.insert(
                 0, f"No choice of nodes reaches {self.min_sqnr_db:g} dB. This is the best."
@@ -77,7 +65,7 @@ class WhatIf(Result):
             lines += [f"Weights: {_signed(self.extra_bytes)}. {self._memory()}", self.stands_for]
         if isinstance(self.settings, InputError):
             lines.append(str(self.settings))
-        rows = quality_rows({"as it is": self.before, "in float": self.after})
+        rows = self._quality_rows("in float")
         nodes = listed([node.label for node in self.nodes]) or "no node"
         return [Section(f"With {nodes} in float", lines, rows=rows)]
 
@@ -100,7 +88,7 @@ class WhatIf(Result):
             "min_sqnr_db": self.min_sqnr_db,
             "reached": self.reached,
         }
-        return json_safe(about | quality_fields(self.before, self.after))
+        return json_safe(about | super().to_dict())
 
 
 def what_if(harness: RepairHarness, nodes: Iterable[Node]) -> WhatIf:
@@ -132,7 +120,7 @@ def described(
         arena, has_arena = None if _is_qdq(harness) else new.live_peak - old.live_peak, False
     nodes = tuple(sorted(mixed.floats.nodes, key=lambda node: node.index))
     weights = new.weights - old.weights
-    return WhatIf(nodes, before, after, weights, arena, has_arena, stands_for, settings)
+    return WhatIf(before, after, nodes, weights, arena, has_arena, stands_for, settings)
 
 
 def _is_qdq(harness: RepairHarness) -> bool:

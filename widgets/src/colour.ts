@@ -11,13 +11,6 @@ export const SEQUENTIAL: Ramp = [
   [94, 201, 98],
   [253, 231, 37],
 ];
-export const DIVERGING: Ramp = [
-  [24, 84, 160],
-  [122, 176, 218],
-  [246, 246, 244],
-  [244, 168, 96],
-  [178, 70, 8],
-];
 /** For values with a sign: red is negative and blue is positive, as in explanations and lessons. */
 export const SIGNED: Ramp = [
   [178, 32, 40],

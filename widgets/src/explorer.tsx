@@ -24,8 +24,9 @@ export function Explorer({ host }: { host: Host }) {
   useKeptFocus(root);
 
   return (
-    <div
+    <section
       ref={root}
+      aria-label="Model explorer"
       class="gi tex2jax_ignore mathjax_ignore"
       style={{ height: host.get("height") ? `${host.get("height")}px` : "100%" }}
       data-state={drawn ? "drawn" : "loading"}
@@ -43,7 +44,7 @@ export function Explorer({ host }: { host: Host }) {
       ) : (
         <Waiting host={host} asked={asked} />
       )}
-    </div>
+    </section>
   );
 }
 
@@ -63,11 +64,11 @@ function Workspace({ host, overview, revision, drawn, onDrawn }: WorkspaceProps)
   return (
     <SessionContext.Provider value={session}>
       <Toolbar runner={runner} />
+      {runner.isOpen && <InputPicker runner={runner} />}
       <div
         class={classes("gi-body", tab && "gi-open", isExplaining && "gi-explaining")}
         {...runner.dropTarget}
       >
-        {runner.isOpen && <InputPicker runner={runner} />}
         <div class="gi-stage">
           {session.scene && <Canvas scene={session.scene} onDrawn={onDrawn} />}
           <Waiting host={host} asked={session.askedScene} />

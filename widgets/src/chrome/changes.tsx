@@ -51,7 +51,15 @@ export function Changes({ changes }: { changes: NodeChange[] }) {
 
   return (
     <>
-      <table ref={table} class="gi-changes" aria-label="Changes" tabIndex={0} onKeyDown={onKeyDown}>
+      <table
+        ref={table}
+        class="gi-changes"
+        // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: ARIA allows this one.
+        role="grid"
+        aria-label="Changes"
+        tabIndex={0}
+        onKeyDown={onKeyDown}
+      >
         <thead>
           <tr>
             {Object.keys(COLUMNS).map((column) => {

@@ -50,6 +50,7 @@ export function Chart({ chart: { svg, steps } }: { chart: NonNullable<Tab["chart
 
   // Python has escaped the model's text.
   return (
+    // biome-ignore lint/a11y: a shortcut for the pointer; keys select the same nodes in the graph.
     <div
       ref={holder}
       class="gi-chart"

@@ -43,17 +43,17 @@ export function useKeptFocus(ref: RefObject<HTMLElement | null>) {
   }, []);
 }
 
-/** The notebook ignores keys from inside the explorer, so this one is pressed again outside. */
-function passToNotebook(root: HTMLElement, event: KeyboardEvent) {
-  if (!root.parentNode!.dispatchEvent(new KeyboardEvent(event.type, event))) event.preventDefault();
+/** The notebook ignores keys from inside the explorer, so Ctrl+S is pressed again outside. */
+export function passSaveKey(event: KeyboardEvent, outside: EventTarget | null) {
+  if (!outside || !(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "s") return;
+  if (!outside.dispatchEvent(new KeyboardEvent(event.type, event))) event.preventDefault();
 }
 
 export function keepKeys(event: KeyboardEvent) {
   const root = event.currentTarget as HTMLElement;
   event.stopPropagation();
-  if (event.ctrlKey || event.metaKey) {
-    if (event.key.toLowerCase() === "s") passToNotebook(root, event);
-  } else if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
+  if (event.ctrlKey || event.metaKey) passSaveKey(event, root.parentNode);
+  else if (event.key === "/" && !(event.target instanceof HTMLInputElement)) {
     event.preventDefault();
     root.querySelector<HTMLInputElement>(".gi-search input")?.select();
   }

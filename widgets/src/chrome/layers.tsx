@@ -33,7 +33,9 @@ export function BlockChooser() {
       }}
     >
       {blocks.map(([counterpart, label], at) => (
-        <option value={counterpart}>{`${at + 1} of ${blocks.length}: ${label}`}</option>
+        <option
+          value={counterpart}
+        >{`${at + 1} of ${blocks.length}: ${label.replace(/ \(.*\)$/, "")}`}</option>
       ))}
     </select>
   );

@@ -103,17 +103,15 @@ export function InputPicker({ runner }: { runner: Runner }) {
   }
 
   return (
-    <div
-      class="gi-picker gi-floating"
+    <section
+      {...runner.dropTarget}
+      aria-label="Run the model"
+      class="gi-picker"
       data-panel="inputs"
       tabIndex={-1}
       onKeyDown={({ key }) => key === "Escape" && runner.setOpen(false)}
     >
-      <header>
-        <b>Run the model</b>
-        <IconButton icon="close" label="Close" onClick={() => runner.setOpen(false)} />
-      </header>
-      <Signature graph={runner.graph} />
+      <IconButton icon="close" label="Close" onClick={() => runner.setOpen(false)} />
       <div class="gi-examples">
         {inputs?.examples.map(({ label, picture }, at) => (
           <button
@@ -128,6 +126,7 @@ export function InputPicker({ runner }: { runner: Runner }) {
           </button>
         ))}
       </div>
+      <Signature graph={runner.graph} />
       <label class="gi-drop">
         Drop or choose {inputs?.takesImage ? "an image, " : "an "}.npy or .npz
         <input type="file" onChange={(event) => chooseFile(event.currentTarget)} />
@@ -153,7 +152,7 @@ export function InputPicker({ runner }: { runner: Runner }) {
       )}
       {status?.isDone && <output class="gi-muted">Ran on {chosen!.name}.</output>}
       <Waiting host={host} asked={status ?? asked} />
-    </div>
+    </section>
   );
 }
 

@@ -20,7 +20,7 @@ const rank = (cell: Cell) => (cell === "" ? 2 : Number(cell === "unknown"));
 
 export function Table({ data: { title, columns, rows, nodes, isBound } }: { data: TableData }) {
   const { selected, select } = useSession();
-  const scroller = useRef<HTMLDivElement>(null);
+  const scroller = useRef<HTMLTableElement>(null);
   const [sort, setSort] = useState<{ column: string; sign: number }>();
   const [scrolled, setScrolled] = useState(0);
 
@@ -86,9 +86,10 @@ export function Table({ data: { title, columns, rows, nodes, isBound } }: { data
     typeof rows[row][column] === "number" && isBound?.(row, column) ? "≥ " : "";
   const align = (column: number) => classes(shapes[column].numeric && "gi-numeric");
   return (
-    <div
+    <table
       ref={scroller}
       class="gi-table"
+      // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: ARIA allows this one.
       role="grid"
       aria-label={title}
       aria-rowcount={rows.length + 1}
@@ -96,44 +97,44 @@ export function Table({ data: { title, columns, rows, nodes, isBound } }: { data
       onKeyDown={onKeyDown}
       onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}
     >
-      <div role="row" class="gi-columns" style={grid}>
-        {columns.map((column, at) => {
-          const sign = sort?.column === column ? sort.sign : 0;
-          return (
-            <div
-              role="columnheader"
-              class={align(at)}
-              aria-sort={sign ? (sign > 0 ? "ascending" : "descending") : undefined}
-            >
-              <button
-                type="button"
-                onClick={() =>
-                  setSort({ column, sign: sign ? -sign : shapes[at].numeric ? -1 : 1 })
-                }
+      <thead>
+        <tr style={grid}>
+          {columns.map((column, at) => {
+            const sign = sort?.column === column ? sort.sign : 0;
+            return (
+              <th
+                class={align(at)}
+                aria-sort={sign ? (sign > 0 ? "ascending" : "descending") : undefined}
               >
-                {column}
-              </button>
-            </div>
-          );
-        })}
-      </div>
-      <div style={`height:${order.length * ROW_HEIGHT}px;padding-top:${first * ROW_HEIGHT}px`}>
+                <button
+                  type="button"
+                  onClick={() =>
+                    setSort({ column, sign: sign ? -sign : shapes[at].numeric ? -1 : 1 })
+                  }
+                >
+                  {column}
+                </button>
+              </th>
+            );
+          })}
+        </tr>
+      </thead>
+      <tbody style={`height:${order.length * ROW_HEIGHT}px;padding-top:${first * ROW_HEIGHT}px`}>
         {order.slice(first, first + ROWS_DRAWN).map((row) => (
-          <div
+          <tr
             key={row}
-            role="row"
             style={grid}
             aria-selected={selected !== null && nodes[row] === selected}
             onClick={() => nodes[row] !== null && select(nodes[row])}
           >
             {rows[row].map((cell, at) => (
-              <div role="gridcell" class={align(at)} title={prefix(row, at) + cell}>
+              <td class={align(at)} title={prefix(row, at) + cell}>
                 {prefix(row, at) + text(cell)}
-              </div>
+              </td>
             ))}
-          </div>
+          </tr>
         ))}
-      </div>
-    </div>
+      </tbody>
+    </table>
   );
 }

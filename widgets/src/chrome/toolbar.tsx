@@ -136,7 +136,7 @@ function Search() {
       ? `${count(matches.length)} found`
       : `${count(position + 1)} of ${count(matches.length)}`;
   return (
-    <div class="gi-search" role="search">
+    <search class="gi-search">
       <Icon name="search" />
       <input
         type="search"
@@ -163,6 +163,6 @@ function Search() {
       >
         .*
       </button>
-    </div>
+    </search>
   );
 }

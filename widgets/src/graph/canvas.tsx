@@ -40,7 +40,8 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
     viewport.show(`${scene.group} ${scene.cards.length} ${direction}`, made);
     return made;
   }, [viewport, measure, scene, direction]);
-  const { lines, columns } = viewport?.form ?? PLAIN;
+  const { detail, columns } = viewport?.form ?? PLAIN;
+  const dims = pictures?.dimsIn(detail);
   const layout = pictures ? viewport!.layout : scene.layouts[direction];
 
   // The first paint leaves out the detail that is far below the first view.
@@ -51,7 +52,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
       : Infinity,
   );
   useEffect(() => void (catalog && setFirstDepth(Infinity)), [catalog]);
-  const drawnDepth = lines || columns > 1 ? Infinity : firstDepth;
+  const drawnDepth = dims || columns > 1 ? Infinity : firstDepth;
 
   const finder = useMemo(() => cardFinder(scene, catalog), [scene, catalog]);
   const current =
@@ -188,6 +189,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
       <div
         ref={frame}
         class="gi-canvas"
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: an application takes its own keys.
         tabIndex={0}
         role="application"
         aria-label={`Graph. ${HELP}`}
@@ -200,7 +202,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
           {pictures && (
             <div
               key={`${scene.group} ${scene.cards.length}`}
-              class={classes(paint && "gi-painted", lines && "gi-lines")}
+              class={classes(paint && "gi-painted", dims && "gi-lines")}
             >
               <Edges {...{ scene, layout, direction, drawnDepth }} />
               <svg
@@ -211,7 +213,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
               >
                 {touching}
               </svg>
-              {!lines && <EdgeLabels {...{ scene, layout, direction, drawnDepth }} />}
+              {!dims && <EdgeLabels {...{ scene, layout, direction, drawnDepth }} />}
               {scene.cards.map((card, at) => (
                 <CardView
                   card={card}
@@ -222,7 +224,7 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
                   matches={matches?.[at]}
                   swatch={swatches[at]}
                   bare={scene.layouts.TB.boxes[at][1] > drawnDepth}
-                  dims={lines ? pictures.dims[at] : undefined}
+                  dims={dims?.[at]}
                   measure={measure!}
                 />
               ))}
@@ -245,9 +247,9 @@ export function Canvas({ scene, onDrawn }: { scene: Scene; onDrawn(): void }) {
           />
           <IconButton icon="fit" label="Fit the graph" onClick={() => viewport!.fit()} />
           {pictures && <SaveMenu world={viewport!.world} layout={layout} name={overview.name} />}
-          <span class="gi-help" tabIndex={0} role="note" aria-label="Keys">
+          <button type="button" class="gi-help" aria-label="Keys">
             ?<span class="gi-floating">{HELP}</span>
-          </span>
+          </button>
         </div>
       </div>
     </>

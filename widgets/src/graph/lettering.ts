@@ -6,17 +6,19 @@ import { useLayoutEffect, useState } from "preact/hooks";
 /** A text's width in pixels. */
 export type Measure = (text: string, size: number, weight?: number) => number;
 
+/** Large, because at small sizes some browsers round each letter to whole pixels. */
+const SIZE = 200;
+
 function measureIn(family: string): Measure {
   const context = document.createElement("canvas").getContext("2d")!;
-  context.textRendering = "geometricPrecision";
   const known = new Map<string, number>();
   let font = "";
   return (text, size, weight = 400) => {
     const key = `${weight} ${text}`;
     if (!known.has(key)) {
-      const wanted = `${weight} 12px ${family}`;
+      const wanted = `${weight} ${SIZE}px ${family}`;
       if (font !== wanted) context.font = font = wanted;
-      known.set(key, context.measureText(text).width / 12);
+      known.set(key, context.measureText(text).width / SIZE);
     }
     return size * known.get(key)!;
   };

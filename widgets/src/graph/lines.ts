@@ -7,6 +7,10 @@ import { MARGIN, topDown } from "./wrapping";
 
 const LINE_HEIGHT = 20;
 const RANK_GAPS = { TB: 14, LR: 26 };
+/** A gap widens for an edge that goes far sideways in it, which would lie along the cards. */
+const [SLOPE, WIDEST_GAP] = [0.12, 30];
+/** How much is left of the room between neighbouring cards and edges: a share, up to a limit. */
+const [SQUEEZE, WIDEST_STEP] = [0.7, 10];
 /** Left to right, an overlay's figure lies between a card and its neighbour. */
 const ROOM_BESIDE = { TB: 0, LR: 12 };
 
@@ -15,14 +19,15 @@ export const numberOf = ({ index }: Card) => (index === undefined ? "" : `#${ind
 /** A node's badge is its fused activation, which one line has no room for. */
 export const lineBadge = (card: Card) => (card.kind === "node" ? undefined : card.badge);
 
-/** The dims of each card's output, without the layout and type that a label adds. */
+/** The dims of each card's output, in short: `batch_size×384 NC · int8` is `batch×384`. */
 export function outputDims({ cards, edges }: Scene): string[] {
   const dims = cards.map(({ kind, rows }) =>
     ["input", "output", "constant"].includes(kind) ? (rows[0]?.[1] ?? "") : "",
   );
   for (const [source, , label] of edges)
-    dims[source] ||= label.split(" · ")[0].replace(/ [A-Z]+$/, "");
-  return dims;
+    if (cards[source].kind !== "port")
+      dims[source] ||= label.split(" · ")[0].replace(/ [A-Z]+$/, "");
+  return dims.map((text) => text.replace(/_(size|length)\b/g, ""));
 }
 
 /** The text in a card's head, and the room around it, as graph.css sets them. */
@@ -39,13 +44,36 @@ export function headWidths(card: Card, measure: Measure, dims?: string): [number
   return [total(0), total(1)];
 }
 
+/**
+ * Maps places across the flow so that each box gets the breadth that it needs, and little more.
+ * Since all ranks share the map, straight edges stay straight and pass beside the same cards.
+ */
+function squeezing({ boxes, routes }: Layout, needs: number[]): (x: number) => number {
+  const halves = boxes.flatMap(([x, , width], at) =>
+    [x, x + width / 2].map((from) => ({ from, to: from + width / 2, need: needs[at] / 2 })),
+  );
+  const xs = [...halves.flatMap(({ from, to }) => [from, to]), ...routes.flat().map(([x]) => x)];
+  const places = new Map<number, number>();
+  [...new Set(xs)]
+    .sort((a, b) => a - b)
+    .forEach((x, at, all) => {
+      const step = Math.min(SQUEEZE * (x - all[at - 1]), WIDEST_STEP);
+      const ends = halves.flatMap(({ from, to, need }) =>
+        to === x ? places.get(from)! + need : [],
+      );
+      places.set(x, at ? Math.max(places.get(all[at - 1])! + step, ...ends) : 0);
+    });
+  return (x) => places.get(x)!;
+}
+
 export function asLines(
   scene: Scene,
   direction: Direction,
   dims: string[],
   measure: Measure,
 ): Layout {
-  const { boxes, routes } = topDown(scene.layouts[direction], direction);
+  const whole = topDown(scene.layouts[direction], direction);
+  const { boxes, routes } = whole;
   const needs = scene.cards.map((card, at) => {
     const [text, room] = headWidths(card, measure, dims[at]);
     return Math.ceil(text + room);
@@ -53,11 +81,11 @@ export function asLines(
   const spans = needs.map((need) =>
     direction === "TB" ? [need, LINE_HEIGHT] : [LINE_HEIGHT, need],
   );
-  // One scale across the flow keeps straight edges straight, and neighbours apart.
-  const scale = Math.max(
-    ...spans.map(([across], at) => (across + ROOM_BESIDE[direction]) / boxes[at][2]),
+  const across = squeezing(
+    whole,
+    spans.map(([breadth]) => breadth + ROOM_BESIDE[direction]),
   );
-  const broadest = Math.max(...spans.map(([across]) => across));
+  const broadest = Math.max(...spans.map(([breadth]) => breadth));
 
   const tops = [...new Set(boxes.map((box) => box[1]))].sort((a, b) => a - b);
   const rankAt = (y: number) => tops.findLastIndex((top) => top <= y);
@@ -66,23 +94,32 @@ export function asLines(
   ranks.forEach((rank, at) => {
     depths[rank] = Math.max(depths[rank], spans[at][1]);
   });
+  const gaps = tops.map(() => RANK_GAPS[direction]);
+  for (const route of routes) {
+    route.slice(1).forEach(([x], at) => {
+      const [rank, sideways] = [rankAt(route[at][1]), across(x) - across(route[at][0])];
+      gaps[rank] = clamp(Math.round(SLOPE * Math.abs(sideways)), gaps[rank], WIDEST_GAP);
+    });
+  }
   const starts = [MARGIN];
-  for (const depth of depths) starts.push(starts.at(-1)! + depth + RANK_GAPS[direction]);
+  for (const [rank, depth] of depths.entries()) starts.push(starts[rank] + depth + gaps[rank]);
 
   const lines = boxes.map(([x, , width], at): Box => {
-    const breadth = Math.min(broadest, Math.ceil(width * scale));
-    const left = Math.round((x + width / 2) * scale - breadth / 2);
-    return [left, starts[ranks[at]], breadth, depths[ranks[at]]];
+    const middle = across(x + width / 2);
+    const room = 2 * Math.min(middle - across(x), across(x + width) - middle);
+    const breadth = Math.min(broadest, Math.ceil(room));
+    return [Math.round(middle - breadth / 2), starts[ranks[at]], breadth, depths[ranks[at]]];
   });
   function move([x, y]: Point): Point {
     const rank = Math.max(0, rankAt(y));
-    return [Math.round(x * scale), starts[rank] + (y > tops[rank] ? depths[rank] : 0)];
+    return [Math.round(across(x)), starts[rank] + (y > tops[rank] ? depths[rank] : 0)];
   }
   const moved = routes.map((route, at) => {
     const points = route.map(move);
-    const [left, , breadth] = lines[scene.edges[at][1]];
-    const tip = points.at(-1)!;
-    tip[0] = clamp(tip[0], left + 4, left + breadth - 4);
+    for (const [side, end] of [points[0], points.at(-1)!].entries()) {
+      const [left, , breadth] = lines[scene.edges[at][side] as number];
+      end[0] = clamp(end[0], left + 4, left + breadth - 4);
+    }
     return points;
   });
   // `wrapped` finds the size.

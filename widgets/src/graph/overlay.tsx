@@ -5,12 +5,12 @@ import {
   along,
   CATEGORIES,
   css,
-  DIVERGING,
   finiteRange,
   gradient,
   HEAT,
   isDark,
   type Ramp,
+  SIGNED,
 } from "../colour";
 import { rounded } from "../format";
 import type { Card, Cell, Overlay, Scene } from "../protocol";
@@ -139,8 +139,7 @@ function byNumber({ values, scale, unit, ends }: Overlay, more: number[]) {
   let [low, high] = finiteRange(scale === "log" ? numbers.filter((value) => value > 0) : numbers);
   if (scale === "diverging") [low, high] = [-Math.max(-low, high), Math.max(-low, high)];
   if (ends) [low, high] = ends;
-  const ramp =
-    scale === "diverging" ? DIVERGING : scale === "descending" ? HEAT.toReversed() : HEAT;
+  const ramp = scale === "diverging" ? SIGNED : scale === "descending" ? HEAT.toReversed() : HEAT;
   const scaled = scale === "log" ? (value: number) => Math.log(Math.max(value, low)) : Number;
   const share = (value: number) =>
     high > low ? (scaled(value) - scaled(low)) / (scaled(high) - scaled(low)) : 0.5;
@@ -170,7 +169,7 @@ function endLabels([low, high]: number[], { ends, unit }: Overlay) {
 
 export function Legend({ paint: { overlay, legend } }: { paint: Paint }) {
   return (
-    <div class="gi-legend" aria-label="Legend">
+    <section class="gi-legend" aria-label="Legend">
       <b>
         {overlay.name}
         {overlay.scale === "log" && <span class="gi-muted"> · log scale</span>}
@@ -187,7 +186,7 @@ export function Legend({ paint: { overlay, legend } }: { paint: Paint }) {
           </div>
         ))
       )}
-    </div>
+    </section>
   );
 }
 

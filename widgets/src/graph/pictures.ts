@@ -8,13 +8,15 @@ import { topDown, wrapped } from "./wrapping";
 
 export type Size = [width: number, height: number];
 
+/** A card is whole, or one line with its op and dims, or one line with its op alone. */
+export type Detail = "cards" | "lines" | "ops";
+
 export interface Form {
-  /** Each card is one line. */
-  lines: boolean;
+  detail: Detail;
   columns: number;
 }
 
-export const PLAIN: Form = { lines: false, columns: 1 };
+export const PLAIN: Form = { detail: "cards", columns: 1 };
 /** The least scale at which a whole picture can still be read. */
 export const LEGIBLE = 0.7;
 /** Below this scale, full cards read worse than lines, and a single column worse than several. */
@@ -25,10 +27,10 @@ const MOST_CARDS = 120;
 const WORTHWHILE = 1.04;
 
 export class Pictures {
-  readonly dims: string[];
+  private readonly dims: string[];
   readonly start: number;
   private readonly layouts = new Map<string, Layout>();
-  private lines?: Layout;
+  private readonly lines: Partial<Record<Detail, Layout>> = {};
 
   constructor(
     private readonly scene: Scene,
@@ -39,14 +41,20 @@ export class Pictures {
     this.start = firstCard(scene);
   }
 
-  layout({ lines, columns }: Form): Layout {
+  /** What each card shows beside its op, if it is one line. */
+  dimsIn(detail: Detail): string[] | undefined {
+    return { cards: undefined, lines: this.dims, ops: this.dims.map(() => "") }[detail];
+  }
+
+  layout({ detail, columns }: Form): Layout {
     const { scene, direction } = this;
     const plain = scene.layouts[direction];
-    if (!scene.cards.length || (!lines && columns === 1)) return plain;
-    if (lines) this.lines ??= asLines(scene, direction, this.dims, this.measure);
-    const key = `${lines} ${columns}`;
+    const dims = this.dimsIn(detail);
+    if (!scene.cards.length || (!dims && columns === 1)) return plain;
+    if (dims) this.lines[detail] ??= asLines(scene, direction, dims, this.measure);
+    const key = `${detail} ${columns}`;
     if (!this.layouts.has(key))
-      this.layouts.set(key, wrapped(lines ? this.lines! : plain, direction, columns));
+      this.layouts.set(key, wrapped(this.lines[detail] ?? plain, direction, columns));
     return this.layouts.get(key)!;
   }
 
@@ -57,28 +65,30 @@ export class Pictures {
   }
 
   /** With as many columns as make the whole picture largest. */
-  fitted(lines: boolean, size: Size): Form {
-    let best = { lines, columns: 1 };
+  fitted(detail: Detail, size: Size): Form {
+    let best = { detail, columns: 1 };
     const { width, height } = topDown(this.layout(best), this.direction);
     const aspect = this.direction === "TB" ? size[0] / size[1] : size[1] / size[0];
     const ideal = Math.round(Math.sqrt((aspect * height) / width)) || 1;
     for (let columns = Math.max(2, ideal - 1); columns <= ideal + 1; columns++) {
-      const form = { lines, columns };
+      const form = { detail, columns };
       if (this.scale(form, size) > WORTHWHILE * this.scale(best, size)) best = form;
     }
     return best;
   }
 
   /** A form that can be read whole, if there is one. */
-  legible(lines: boolean, size: Size): Form | undefined {
+  legible(detail: Detail, size: Size): Form | undefined {
     if (this.scene.cards.length > MOST_CARDS || !size[0] || !size[1]) return undefined;
-    if (this.scale({ lines, columns: 1 }, size) >= COMFORTABLE) return { lines, columns: 1 };
-    const form = this.fitted(lines, size);
-    return this.scale(form, size) >= (lines ? LEGIBLE : COMFORTABLE) ? form : undefined;
+    if (this.scale({ detail, columns: 1 }, size) >= COMFORTABLE) return { detail, columns: 1 };
+    const form = this.fitted(detail, size);
+    return this.scale(form, size) >= (detail === "cards" ? COMFORTABLE : LEGIBLE)
+      ? form
+      : undefined;
   }
 
   /** The fullest form that can be read whole. */
   whole(size: Size): Form | undefined {
-    return this.legible(false, size) ?? this.legible(true, size);
+    return this.legible("cards", size) ?? this.legible("lines", size) ?? this.legible("ops", size);
   }
 }

@@ -111,6 +111,7 @@ export function SaveMenu(props: { world: HTMLElement; layout: Layout; name: stri
     setOpen(false);
   }
   return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: the events come from its buttons.
     <div
       class="gi-save"
       onKeyDown={(event) => event.key === "Escape" && close(event.currentTarget)}

@@ -82,18 +82,9 @@ export class Viewport {
   /** Brings a card into view, readably, if it is not there already. */
   reveal(card: number | undefined, glide: boolean) {
     this.shown!.anchor = card;
-    if (card === undefined) return;
-    const box = this.layout.boxes[card];
-    const { x, y, k } = this.transform;
-    const [width, height] = this.size;
-    const [left, top] = [x + k * box[0], y + k * box[1]];
-    if (
-      !width ||
-      (left >= 0 && top >= 0 && left + k * box[2] <= width && top + k * box[3] <= height)
-    )
-      return;
+    if (card === undefined || !this.size[0] || this.shows(card)) return;
     if (glide) this.touch(true);
-    this.centre(...middleOf(box), Math.max(k, READABLE));
+    this.centre(...middleOf(this.layout.boxes[card]), Math.max(this.transform.k, READABLE));
   }
 
   centre(x: number, y: number, scale = this.transform.k) {
@@ -103,14 +94,19 @@ export class Viewport {
   fit() {
     const { pictures } = this.shown!;
     this.touch(true);
-    this.setForm(pictures.whole(this.size) ?? pictures.fitted(true, this.size));
+    this.setForm(pictures.whole(this.size) ?? pictures.fitted("lines", this.size));
     this.moveTo(this.wholeView());
   }
 
+  /** Around the selected card if that is in view, so that it stays there. */
   zoomBy(factor: number) {
+    const { anchor } = this.shown!;
+    const kept = anchor !== undefined && this.shows(anchor) ? this.layout.boxes[anchor] : undefined;
     this.touch(true);
-    this.behaviour.scaleBy(select(this.frame), factor);
+    const around = kept && this.transform.apply(middleOf(kept));
+    this.behaviour.scaleBy(select(this.frame), factor, around);
     this.changeDetail();
+    if (kept) this.reveal(anchor, true);
   }
 
   panBy(x: number, y: number) {
@@ -123,6 +119,13 @@ export class Viewport {
     this.world.classList.toggle("gi-gliding", glide);
   }
 
+  private shows(card: number): boolean {
+    const [x, y, width, height] = this.layout.boxes[card];
+    const [left, top] = this.transform.apply([x, y]);
+    const [right, bottom] = this.transform.apply([x + width, y + height]);
+    return left >= 0 && top >= 0 && right <= this.size[0] && bottom <= this.size[1];
+  }
+
   private centred(x: number, y: number, scale: number) {
     const [width, height] = this.size;
     return zoomIdentity
@@ -131,7 +134,7 @@ export class Viewport {
   }
 
   private setForm(form: Form) {
-    if (form.lines === this.form.lines && form.columns === this.form.columns) return;
+    if (form.detail === this.form.detail && form.columns === this.form.columns) return;
     this.form = form;
     this.world.classList.remove("gi-gliding");
     this.onForm();
@@ -146,15 +149,16 @@ export class Viewport {
   private changeDetail(point?: Point) {
     const { k } = this.transform;
     const { boxes } = this.layout;
-    if (!boxes.length || (this.form.lines ? k <= TO_CARDS : k >= TO_LINES)) return;
+    const isFull = this.form.detail === "cards";
+    if (!boxes.length || (isFull ? k >= TO_LINES : k <= TO_CARDS)) return;
     const { pictures, anchor } = this.shown!;
     const [x, y] = point ?? this.size.map((side) => side / 2);
     const places = boxes.map((box) => this.transform.apply(middleOf(box)));
     const distances = places.map((place) => Math.hypot(place[0] - x, place[1] - y));
     const card = (point ? undefined : anchor) ?? distances.indexOf(Math.min(...distances));
-    const lines = !this.form.lines;
-    const whole = pictures.legible(lines, this.size);
-    this.setForm(whole ?? { lines, columns: 1 });
+    const detail = isFull ? "lines" : "cards";
+    const whole = pictures.legible(detail, this.size);
+    this.setForm(whole ?? { detail, columns: 1 });
     if (whole) return this.moveTo(this.wholeView());
     const [left, top] = middleOf(this.layout.boxes[card]);
     const kept = point ? places[card] : [x, y];
@@ -206,7 +210,7 @@ export class Viewport {
     this.transform = transform;
     const { x, y, k } = transform;
     this.world.style.transform = `translate(${x}px,${y}px) scale(${k})`;
-    const detail = k < BLOCKS ? "blocks" : this.form.lines ? "lines" : "full";
+    const detail = k < BLOCKS ? "blocks" : this.form.detail;
     if (this.world.dataset.detail !== detail) this.world.dataset.detail = detail;
     for (const listener of this.listeners) listener();
   }

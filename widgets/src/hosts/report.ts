@@ -1,5 +1,6 @@
 /** The report's host: every reply is in the page, and only those asked for are inflated. */
 
+import { passSaveKey } from "../chrome/focus";
 import { mount } from "../mount";
 import type { Host, Query, Settings } from "../protocol";
 import { PageAddress } from "./address";
@@ -55,4 +56,6 @@ const host: Host = {
 
 const address = new PageAddress(host, element, (selected) => change("selected", selected));
 mount(element, { ...host, address });
+// The page may be in a notebook's frame.
+addEventListener("keydown", (event) => passSaveKey(event, frameElement));
 void address.follow(location.hash);

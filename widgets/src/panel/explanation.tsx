@@ -112,6 +112,7 @@ export function Explanation() {
         />
       ) : (
         // Python has escaped the model's text.
+        // biome-ignore lint/a11y/noStaticElementInteractions: the events come from its links.
         <div
           onClick={onClick}
           onKeyDown={onOperandKey}

@@ -74,6 +74,7 @@ export function Grid({
   function cell(at: Triple) {
     const value = page.value(at, dequantized);
     return (
+      // biome-ignore lint/a11y: this is a cell of the grid below, which takes the keys.
       <td
         aria-selected={`${at}` === `${place}`}
         title={page.exact(at, dequantized)}
@@ -106,6 +107,8 @@ export function Grid({
         )}
       </div>
       <table
+        // biome-ignore lint/a11y/noNoninteractiveElementToInteractiveRole: ARIA allows this one.
+        role="grid"
         tabIndex={0}
         aria-label="Values"
         onKeyDown={onKeyDown}

@@ -1,9 +1,9 @@
 """A run's answer in the side panel."""
 
 import numpy as np
-from playwright.sync_api import expect
 
 import inspector
+from tests.support.expecting import expect
 from tests.support.reports import chain
 
 

@@ -27,11 +27,8 @@ def test_the_answer_and_the_input_are_red(model, page, tmp_path, bgr):
     assert trace.answer.picture().getpixel((9, 9)) == (255, 0, 0)
     page.goto(trace.report(tmp_path / "run.html").as_uri())
     page.locator(".gi-card").filter(has_not_text="MAX_POOL_2D").first.click()
-    canvas = page.locator(".gi-picture canvas").first
-    page.wait_for_function(
-        "c => `${c.getContext('2d').getImageData(9, 9, 1, 1).data}` === '255,0,0,255'",
-        arg=canvas.element_handle(),
-    )
+    canvas = "document.querySelector('.gi-picture canvas')?.getContext('2d')"
+    page.wait_for_function(f"{canvas}?.getImageData(9, 9, 1, 1).data.join() === '255,0,0,255'")
 
 
 def test_worst_samples_and_runs_from_the_page_keep_the_order(model, tmp_path):

@@ -1,16 +1,19 @@
 """How the picture is drawn: what fits, what can be read, and what is saved."""
 
+from functools import partial
 from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
+import onnx
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 import inspector
 from tests.support import graphs
 from tests.support.browser import DRAWN
+from tests.support.expecting import expect
 from tests.support.tflite_builder import Graph, Op, T, build
+from tests.support.transformers import quantized_resnet, transformer
 
 SIDES = (("left", "right"), ("top", "bottom"))
 # Each piece of text on a card: its size on the screen, and whether all of it shows.
@@ -66,6 +69,46 @@ def test_thirty_nodes_can_be_read_whole_in_the_first_picture(show, tmp_path):
     assert min(size for _, size, _ in texts[:2]) >= 9
 
 
+def with_long_dims(content):
+    proto = onnx.load_from_string(content)
+    for tensor in proto.graph.input:
+        for dim in tensor.type.tensor_type.shape.dim:
+            if name := {"batch": "batch_size", "length": "sequence_length"}.get(dim.dim_param):
+                dim.dim_param = name
+    return proto.SerializeToString()
+
+
+@pytest.mark.parametrize(
+    ("make", "width", "least", "dims"),
+    [
+        (transformer, 1280, 9, "batch×sequence×8"),
+        (transformer, 900, 8.5, None),  # The room that JupyterLab leaves at 1280.
+        (partial(transformer, rotary=True), 1280, 9, None),
+        (quantized_resnet, 1280, 9, None),
+    ],
+    ids=["encoder", "narrow", "decoder", "qdq"],
+)
+def test_an_opened_block_can_be_read_whole(page, tmp_path, make, width, least, dims):
+    page.set_viewport_size({"width": width, "height": 800})
+    explorer = opened(page, tmp_path, inspector.load(with_long_dims(make())))
+    assert_all_in_view(explorer)
+    explorer.locator("[data-group]:has(.gi-badge)").dblclick()
+    expect(explorer.get_by_label("Block")).to_be_visible()
+    assert_all_in_view(explorer)
+    texts = explorer.locator("[data-card]:not(.gi-port)").evaluate_all(TEXTS)
+    sizes = {text: size for text, size, _ in texts}
+    assert all(whole for _, _, whole in texts)
+    assert sizes["Add"] >= least and (dims is None or sizes[dims] >= least)
+
+
+def test_zooming_in_keeps_the_selection_in_view(page, tmp_path):
+    explorer = opened(page, tmp_path, inspector.sample("digits_int8"), selected=0)
+    for _ in range(3):
+        explorer.get_by_label("Zoom in").click()
+    page.wait_for_function("!document.getAnimations().length")
+    expect(explorer.locator('[data-node="0"]')).to_be_in_viewport(ratio=0.99)
+
+
 @pytest.mark.parametrize("direction", ["TB", "LR"])
 def test_a_small_model_keeps_its_full_cards(page, tmp_path, direction):
     page.set_viewport_size({"width": 1500, "height": 1000})
@@ -78,6 +121,7 @@ def test_zooming_turns_cards_to_lines_and_back_around_the_selection(page, tmp_pa
     model = inspector.load(graphs.generated("residual", 200, False))
     explorer = opened(page, tmp_path, model, selected=99)
     card, canvas = explorer.locator("[aria-current][data-card]"), explorer.locator(".gi-canvas")
+    expect(card).to_have_attribute("data-node", "99")
     for key, dims in (("-", 1), ("+", 0)):
         canvas.press(key)
         canvas.press(key)

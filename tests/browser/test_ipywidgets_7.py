@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.support import browser as support
+from tests.support.expecting import expect
 
 ROOT = Path(__file__).parents[2]
 PACKAGES = ROOT / "build" / "ipywidgets-7"

@@ -2,11 +2,12 @@
 
 import nbformat
 import numpy as np
+import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
 import inspector
 from tests.support import browser as support
+from tests.support.expecting import expect
 from tests.support.tflite_builder import T, single
 
 DETAILS = '[data-panel="details"]'
@@ -32,12 +33,13 @@ def test_keys_stay_in_the_explorer_wherever_it_was_clicked(lab):
     expect(lab.page.locator(".jp-Dialog")).to_have_count(0)
 
 
-def test_ctrl_s_saves_the_notebook(lab):
-    output = lab.run(0, "digits.show()  # to be saved")
-    output.locator('[data-node="0"]').click()
+@pytest.mark.parametrize("inline", [False, True])
+def test_ctrl_s_saves_the_notebook(lab, inline):
+    output = lab.run(0, source := f"digits.show({inline=})  # to be saved")
+    (output.frame_locator("iframe") if inline else output).locator('[data-node="0"]').click()
     lab.page.keyboard.press("ControlOrMeta+s")
     lab.page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")
-    assert "to be saved" in nbformat.read(lab.path, 4).cells[0].source
+    assert nbformat.read(lab.path, 4).cells[0].source == source
 
 
 def test_run_is_usable_beside_an_explanation_in_a_narrow_explorer(lab):
@@ -46,6 +48,9 @@ def test_run_is_usable_beside_an_explanation_in_a_narrow_explorer(lab):
     output.get_by_role("button", name="Explain [").first.click()
     picker.get_by_label("Example 3", exact=True).click()
     expect(picker.get_by_text("Ran on Example 3.")).to_be_in_viewport(ratio=1)
+    above, graph = picker.bounding_box(), output.locator(".gi-stage").bounding_box()
+    assert above["y"] + above["height"] <= graph["y"] and graph["height"] >= 140
+    expect(output.locator('[data-node="2"]')).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_changed_file_of_the_same_name_runs_again(lab, tmp_path):
@@ -102,7 +107,7 @@ def test_a_run_brings_new_gradients(lab):
     output, picker = open_picker(lab, shown)
     picker.get_by_label("Example 5", exact=True).click()
     expect(output.locator(DETAILS)).to_contain_text(f"{expected.target} = {expected.loss:.6g}")
-    expect(output.get_by_alt_text("Saliency map")).to_be_visible()
+    expect(output.get_by_role("img", name="Saliency map")).to_be_visible()
     expect(output.get_by_label("Colour by")).to_have_value("gradient")
 
 

@@ -2,9 +2,8 @@
 
 import re
 
-from playwright.sync_api import expect
-
 import inspector
+from tests.support.expecting import expect
 from tests.support.transformers import quantized_resnet, transformer
 
 MADE = "inspector.load(__import__('tests.support.transformers', fromlist='_').{}())"

@@ -1,10 +1,10 @@
 """A report's address, and the ways from one place in a graph to another."""
 
 import pytest
-from playwright.sync_api import expect
 
 import inspector
 from tests.support.browser import DRAWN
+from tests.support.expecting import expect
 from tests.support.graphs import generated, with_branches
 
 DETAILS = '[data-panel="details"]'
@@ -18,13 +18,13 @@ def report(tmp_path_factory):
 
 
 def test_the_address_follows_the_selection_and_can_be_copied(page, report):
-    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.goto(f"{report}#node=0")
     page.locator('[data-node="1"]').click()
     expect(page).to_have_url(f"{report}#node=1")
     page.get_by_label("Copy link").click()
     expect(page.get_by_label("Copy link")).to_have_text("Copied")
-    assert page.evaluate("navigator.clipboard.readText()") == f"{report}#node=1"
+    page.get_by_role("searchbox").press("Control+v")
+    assert page.get_by_role("searchbox").evaluate("field => field.value") == f"{report}#node=1"
     page.get_by_label("Back to the model").click()
     expect(page).to_have_url(report)
 

@@ -7,11 +7,11 @@ import sys
 import nbformat
 import numpy as np
 from PIL import Image
-from playwright.sync_api import expect
 
 import inspector
 from tests.support import browser as support
 from tests.support.browser import DRAWN
+from tests.support.expecting import expect
 
 DETAILS = '[data-panel="details"]'
 SAMPLE = "import inspector\nmodel = inspector.sample('digits_int8')\n"

@@ -1,6 +1,6 @@
 """The playground in JupyterLab."""
 
-from playwright.sync_api import expect
+from tests.support.expecting import expect
 
 
 def test_stepping_playing_and_changing_the_settings(lab):

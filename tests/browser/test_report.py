@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 import inspector
 from tests.support.browser import DRAWN
+from tests.support.expecting import expect
 from tests.support.graphs import with_hostile_names
 from tests.support.tflite_builder import T, const, single
 
@@ -22,7 +22,7 @@ def test_a_link_opens_at_a_node_and_weights_show_only_statistics(page, report):
     expect(details.locator("canvas")).to_have_count(0)
 
 
-def test_it_opens_with_the_answer_and_prints_a_picture_in_place_of_the_explorer(page, tmp_path):
+def test_it_opens_with_the_answer(page, tmp_path):
     findings = inspector.sample("digits_int8").check(max_macs=1)
     page.goto(findings.report(tmp_path / "r.html", tab="").as_uri())
     expect(page.locator("#answer")).to_contain_text("487,216 MACs")
@@ -30,9 +30,14 @@ def test_it_opens_with_the_answer_and_prints_a_picture_in_place_of_the_explorer(
     page.locator("#answer").get_by_role("link", name="node 2").click()
     expect(page.locator(".gi-card[aria-current]")).to_have_attribute("data-node", "2")
     expect(page.locator("#picture")).to_be_hidden()
-    page.emulate_media(media="print")
-    expect(page.locator("#picture svg")).to_be_visible()
-    expect(page.locator(DRAWN)).to_be_hidden()
+
+
+def test_it_prints_a_picture_in_place_of_the_explorer(chromium_page, report):
+    chromium_page.goto(report)
+    chromium_page.locator(DRAWN).wait_for()
+    chromium_page.emulate_media(media="print")
+    expect(chromium_page.locator("#picture svg")).to_be_visible()
+    expect(chromium_page.locator(DRAWN)).to_be_hidden()
 
 
 def test_an_operand_that_it_does_not_explain_offers_one_that_it_does(page, tmp_path):
@@ -47,7 +52,8 @@ def test_an_operand_that_it_does_not_explain_offers_one_that_it_does(page, tmp_p
     expect(explanation).to_contain_text("MAX_POOL_2D")
 
 
-def test_it_follows_the_system_theme(page, report):
+def test_it_follows_the_system_theme(chromium_page, report):
+    page = chromium_page
     page.goto(report)
     expect(page.locator(DRAWN)).to_have_attribute("data-theme", "light")
     page.emulate_media(color_scheme="dark")
@@ -86,3 +92,12 @@ def test_the_tables_follow_the_explorer_and_a_link_opens_at_one(page, report):
     page.goto(f"{report}#memory")
     page.locator(DRAWN).wait_for()
     expect(page.locator("#memory h2")).to_be_in_viewport()
+
+
+def test_on_a_phone_a_wide_table_scrolls_and_the_page_does_not(page, report):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"{report}#cost")
+    row = page.locator("#cost tr", has_text="225,792")
+    row.wait_for()
+    assert row.bounding_box()["height"] < 50
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

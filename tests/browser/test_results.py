@@ -5,11 +5,12 @@ from ast import literal_eval
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 import inspector
 from inspector.display.result import Section
+from inspector.widgets import Overlay
 from tests.support.browser import DRAWN
+from tests.support.expecting import expect
 from tests.support.reports import chain
 
 DIGITS = inspector.sample("digits_int8")
@@ -150,3 +151,20 @@ def test_a_gradient_has_the_lessons_colours_and_its_own_figures(visit):
     greatest = panel.locator("dl div", has_text="max").locator("dd").inner_text()
     assert float(greatest) == pytest.approx(gradients[FLOAT.nodes[0]].max(), rel=0.01)
     expect(page.locator('[data-panel="gradient"] ~ .gi-statistics')).to_have_count(0)
+
+
+def test_a_diverging_overlay_is_red_where_negative_like_a_gradient(visit):
+    page = visit(DIGITS, overlay=Overlay({0: -2, 1: 2}, scale="diverging"))
+    expect(page.locator(".gi-tag")).to_have_text(["-2", "2"])
+    for node, strongest in ((0, 0), (1, 2)):
+        fill = page.locator(f'[data-node="{node}"] .gi-head').evaluate("e => e.style.background")
+        assert np.argmax(literal_eval(fill.removeprefix("rgb"))) == strongest
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_headline_has_the_whole_of_the_training_info(page, visit, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    facts = visit(inspector.sample("digits_circle")).locator("#answer dl")
+    expect(facts).to_contain_text(re.compile(r"(?=.*learning.rate 0\.\d)(?=.*loss \w)", re.I))
+    inside = "e => e.scrollWidth <= e.clientWidth && e.getBoundingClientRect().right <= innerWidth"
+    assert facts.locator("dd").evaluate_all(f"all => all.every({inside})")

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect
 
 import inspector
+from tests.support.expecting import expect
 from tests.support.graphs import HOSTILE, generated
 
 
@@ -77,24 +77,32 @@ def test_moving_about(show):
     after = node(explorer, 0).bounding_box()
     assert (after["x"] - before["x"], after["y"] - before["y"]) == pytest.approx((40, 30), abs=1)
 
-    explorer.page.keyboard.down("Control")
-    for _ in range(3):
-        mouse.wheel(0, 120)
-    explorer.page.keyboard.up("Control")
-    expect(node(explorer, 0).locator(".gi-row").first).to_be_hidden()
-
     canvas.press("Home")
     for key, index in (("Down", 0), ("Down", 1), ("Down", 2), ("Down", 3), ("Up", 2)):
         canvas.press(f"Arrow{key}")
         expect(selected(explorer)).to_have_attribute("data-node", str(index))
     button(explorer, "Left to right").click()
     expect(canvas).to_have_attribute("data-direction", "LR")
-    first, second = node(explorer, 0).bounding_box(), node(explorer, 1).bounding_box()
+    first, second = explorer.locator(".gi-input").bounding_box(), node(explorer, 0).bounding_box()
     assert second["x"] > first["x"] + first["width"]
     canvas.press("ArrowRight")
     expect(selected(explorer)).to_have_attribute("data-node", "3")
     canvas.press("Escape")
     expect(details(explorer).locator("h3")).to_have_text("digits_int8.tflite")
+
+
+def test_the_wheel_zooms_while_ctrl_is_held(show, request):
+    if request.node.callspec.id == "webkit":
+        pytest.skip("WebKit's driver sends the wheel without the keys that are held.")
+    explorer = show("digits")
+    explorer.locator(".gi-canvas").hover(position={"x": 30, "y": 200})
+    before = node(explorer, 0).bounding_box()
+    explorer.page.keyboard.down("Control")
+    for _ in range(3):
+        explorer.page.mouse.wheel(0, 120)
+    explorer.page.keyboard.up("Control")
+    height = "document.querySelector('.gi [data-node]').getBoundingClientRect().height"
+    explorer.page.wait_for_function(f"{height} < {0.7 * before['height']}")
 
 
 def test_search_table_and_overlays(show):
@@ -120,11 +128,11 @@ def test_search_table_and_overlays(show):
         expect(tally).to_have_text(said)
 
     button(explorer, "Node table").click()
-    expect(explorer.locator('[role="row"][aria-selected="true"]')).to_contain_text("AVERAGE_POOL")
+    expect(explorer.locator('tr[aria-selected="true"]')).to_contain_text("AVERAGE_POOL")
     button(explorer, "weight bytes").click()
     explorer.get_by_role("row").nth(1).click()
     expect(selected(explorer)).to_have_attribute("data-node", "6")
-    explorer.get_by_role("grid").press("ArrowDown")
+    explorer.get_by_role("grid", name="Nodes").press("ArrowDown")
     expect(selected(explorer)).to_have_attribute("data-node", "9")
     button(explorer, "Notes").click()
     explorer.get_by_role("gridcell", name="strided").click()
@@ -296,7 +304,7 @@ def test_gradients(show):
     expected = model.gradients(model.example_inputs[0])[model.nodes[9]][0, 0]
     source = "inspector.sample('digits_float')"
     explorer = show(source, f"gradients={source}.gradients({source}.example_inputs[0])")
-    expect(explorer.get_by_alt_text("Saliency map")).to_be_visible()
+    expect(explorer.get_by_role("img", name="Saliency map")).to_be_visible()
     expect(explorer.locator(".gi-legend")).to_contain_text("gradient")
     node(explorer, 9).click()
     readout = explorer.locator('[data-panel="gradient"] output b')
@@ -306,7 +314,8 @@ def test_gradients(show):
 def test_hostile_names_stay_text(show):
     explorer = show("inspector.load(graphs.with_hostile_names())", "selected=0")
     button(explorer, "Node table").click()
-    for place in (node(explorer, 0), details(explorer), explorer.get_by_role("grid")):
+    table = explorer.get_by_role("grid", name="Nodes")
+    for place in (node(explorer, 0), details(explorer), table):
         expect(place).to_contain_text(HOSTILE.partition("\0")[0])
     button(explorer, "Memory").click()
     expect(explorer.locator(".gi-chart")).to_contain_text("</script><img")

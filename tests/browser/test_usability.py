@@ -1,10 +1,13 @@
 """Faults that a newcomer would meet, in the report and in JupyterLab."""
 
+from itertools import pairwise
+
 import pytest
-from playwright.sync_api import expect
 
 import inspector
+from tests.support.expecting import expect
 from tests.support.graphs import with_branches
+from tests.support.tflite_builder import Graph, Op, T, build
 
 DETAILS = '[data-panel="details"]'
 EXPLANATION = '[data-panel="explanation"]'
@@ -54,7 +57,7 @@ def test_the_selection_stays_in_view_as_the_room_changes(show):
 
 def test_following_and_closing_by_keyboard(show, request):
     settings = "trace=run, selected=2"
-    if request.node.callspec.id == "report":  # It links only the operands that it explains.
+    if request.node.callspec.id != "lab":  # It links only the operands that it explains.
         settings += ", explain=run.explain(digits.nodes[2]).operands[:2]"
     explorer = show("digits", settings)
     details, explanation = explorer.locator(DETAILS), explorer.locator(EXPLANATION)
@@ -87,7 +90,7 @@ def test_search_terms_combine_and_numbers_match_whole(show):
     explorer = show("digits")
     button(explorer, "Node table").click()
     search = explorer.get_by_role("searchbox")
-    numbers = explorer.locator('[data-panel="nodes"] [role="gridcell"]:first-child')
+    numbers = explorer.locator('[data-panel="nodes"] td:first-child')
     searches = {
         "conv stride 2": [6],
         "stride=2 pool": [1, 7],
@@ -123,3 +126,21 @@ def test_long_names_stay_readable(page, tmp_path, width):
     boxes = [control.bounding_box() for control in controls]
     assert all(0 <= box["x"] <= width - box["width"] for box in boxes)
     assert not any(overlap(a, b) for at, a in enumerate(boxes) for b in boxes[:at])
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_deep_groups_trail_stays_readable(page, tmp_path, width):
+    scopes = ["decoder", "waveform_generator", "noise_resblocks", "adaptive_norm", "affine"]
+    names = ["/".join(scopes[:depth]) for depth in range(1, 6) for _ in range(130)]
+    tensors = [T((1, 8), name=f"{name}/step_{at}") for at, name in enumerate(["x", "y", *names])]
+    model = inspector.load(build(Graph([Op("ABS", [a], [b]) for a, b in pairwise(tensors)])))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(model.report(tmp_path / "r.html", raw=True).as_uri() + "#node=640")
+    crumbs = page.locator(".gi-crumb")
+    expect(page.locator('[data-node="640"]')).to_be_in_viewport(ratio=0.99)
+    assert crumbs.evaluate_all("all => all.map((c) => c.textContent)")[1:] == scopes[1:]
+    one_whole_line = "c => c.scrollWidth <= c.clientWidth && c.offsetHeight < 30"
+    assert crumbs.evaluate_all(f"all => all.every({one_whole_line})")
+    assert all(0 <= (box := c.bounding_box())["x"] <= width - box["width"] for c in crumbs.all())
+    crumbs.nth(1).click()
+    expect(page.locator(".gi-crumb[aria-current]")).to_have_text(scopes[1])

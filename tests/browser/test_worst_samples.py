@@ -1,8 +1,7 @@
 """An evaluation's worst samples and overlays, by mouse."""
 
-from playwright.sync_api import expect
-
 import inspector
+from tests.support.expecting import expect
 
 FAULTY = "inspector.sample('digits_int8_faulty')"
 DETAILS = '[data-panel="details"]'

@@ -11,14 +11,14 @@ from http.client import HTTPConnection
 
 from tests.support.browser import VIEWPORT, free_port
 
-KEYS = {"Enter": "\ue007", "Escape": "\ue00c", "Tab": "\ue004", "Right": "\ue014", "Down": "\ue015"}
+SECONDS = 30
 
 
 def until(condition, what):
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + SECONDS
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Still waiting for {what}"
-        time.sleep(0.03)
+        time.sleep(0.02)
     return result
 
 
@@ -27,45 +27,31 @@ class Driver:
 
     def __init__(self, send):
         self._send = send
-        send("SetWindowRect", "window/rect", VIEWPORT)
+        send("SetWindowRect", "window/rect", {"x": 0, "y": 0} | VIEWPORT)
 
-    def goto(self, url):
-        for each in ("about:blank", url):
-            self._send("Navigate", "url", {"url": each})
-        self.wait_for('[data-state="drawn"]')
+    def navigate(self, url):
+        self._send("Navigate", "url", {"url": url})
 
-    def evaluate(self, expression, *arguments):
-        script = {"script": f"return {expression}", "args": arguments}
-        return self._send("ExecuteScript", "execute/sync", script)
+    def execute(self, script, *arguments):
+        return self._send("ExecuteScript", "execute/sync", {"script": script, "args": arguments})
 
-    def wait_for(self, selector, text=""):
-        """The first element that matches, is laid out and holds the text."""
-        find = """[...document.querySelectorAll(arguments[0])].find((element) =>
-            element.getClientRects().length && element.textContent.includes(arguments[1]))"""
-        return until(lambda: self.evaluate(find, selector, text), f"{selector} {text}")
-
-    def box(self, selector):
-        element = self.wait_for(selector)
-        return self.evaluate("arguments[0].getBoundingClientRect().toJSON()", element)
-
-    def click(self, selector, text=""):
-        element = self.wait_for(selector, text)
-        self.evaluate("arguments[0].scrollIntoView({block: 'nearest'})", element)
-        move = {"type": "pointerMove", "origin": element, "x": 0, "y": 0}
-        presses = [{"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp")]
-        self._act("pointer", [move, *presses])
-
-    def press(self, *keys):
-        kinds = ("keyDown", "keyUp")
-        self._act("key", [{"type": k, "value": KEYS.get(key, key)} for key in keys for k in kinds])
-
-    def wheel(self, selector, distance):
-        place = {"origin": self.wait_for(selector), "x": 0, "y": 0}
-        self._act("wheel", [{"type": "scroll", "deltaX": 0, "deltaY": distance} | place])
-
-    def _act(self, device, actions):
+    def act(self, device, actions):
         source = {"type": device, "id": device, "actions": actions}
         self._send("PerformActions", "actions", {"actions": [source]})
+
+    def resize(self, viewport):
+        """Gives this size to the page, which is the window less its toolbars."""
+
+        def fits():
+            page = self.execute("return {width: innerWidth, height: innerHeight}")
+            if page == viewport:
+                return True
+            window = self.execute("return {width: outerWidth, height: outerHeight}")
+            size = {side: window[side] + viewport[side] - page[side] for side in page}
+            self._send("SetWindowRect", "window/rect", size)
+            return False
+
+        until(fits, f"a page of {viewport}")
 
 
 @contextmanager
@@ -92,7 +78,16 @@ def _listening(command, port, folder):
 def firefox(folder):
     """Speaks Marionette, Firefox's own form of WebDriver: JSON after its length and a colon."""
     port = free_port()
-    preferences = {"marionette.port": port, "network.dns.disabled": True}
+    preferences = {
+        "marionette.port": port,
+        "network.dns.disabled": True,
+        "toolkit.legacyUserProfileCustomizations.stylesheets": True,
+    }
+    # Or the window cannot be as narrow as a phone.
+    (folder / "chrome").mkdir()
+    (folder / "chrome/userChrome.css").write_text(
+        ":root { min-width: 0 !important } #navigator-toolbox { display: none }"
+    )
     lines = (f"user_pref({json.dumps(item)[1:-1]});" for item in preferences.items())
     (folder / "user.js").write_text("\n".join(lines))
     command = ["firefox-esr", "--headless", "--marionette", "--profile", str(folder)]
@@ -130,8 +125,13 @@ def webkit(folder):
         assert response.status == 200, value
         return value
 
-    screen = "--server-args=-screen 0 {width}x{height}x24".format(**VIEWPORT)
-    command = ["xvfb-run", "--auto-servernum", screen, "WebKitWebDriver", f"--port={port}"]
+    # Or its toolbar keeps the window wider than a phone.
+    (folder / ".config/gtk-3.0").mkdir(parents=True)
+    (folder / ".config/gtk-3.0/gtk.css").write_text("* { min-width: 0; padding: 0; margin: 0 }")
+    screen = "--server-args=-screen 0 1600x1200x24"
+    # With no graphics card, compositing is done in software, and takes most of the time.
+    plainly = ["env", "WEBKIT_DISABLE_COMPOSITING_MODE=1"]
+    command = ["xvfb-run", "-a", screen, *plainly, "WebKitWebDriver", f"--port={port}"]
     with _listening(command, port, folder):
         session = post("/session", {"capabilities": {}})["sessionId"]
         yield Driver(lambda _, path, parameters: post(f"/session/{session}/{path}", parameters))

@@ -263,6 +263,8 @@ class ChosenElement:
         try:
             if self.which is None:
                 flat = places[:, 0] + real.reshape(places.shape).argmax(1)
+            elif np.size(self.which) and np.asarray(self.which).dtype.kind not in "iu":
+                raise IndexError("an index is made of integers")
             elif not np.ndim(self.which):
                 flat = places[:, range(places.shape[1])[self.which]]
             elif samples == batch:

@@ -416,9 +416,9 @@ class Model(ir.Model):
         direction: str = "TB",
         constants: bool = False,
         aspect: float | str | None = None,
-        raw: bool = False,
+        layers: bool = False,
     ) -> Svg:
-        """The explorer's picture as SVG; with `raw`, a card for each node of the file.
+        """The graph as SVG, with a card for each node; with `layers`, the explorer's cards.
 
         `part` is some nodes or a name scope; `graph` may name a signature.
 
@@ -427,7 +427,7 @@ class Model(ir.Model):
         """
         from inspector.view.export import svg_of
 
-        return svg_of(self, part, graph, direction, constants, aspect, raw)
+        return svg_of(self, part, graph, direction, constants, aspect, layers)
 
     def to_png(
         self,
@@ -437,7 +437,7 @@ class Model(ir.Model):
         direction: str = "TB",
         constants: bool = False,
         aspect: float | str | None = None,
-        raw: bool = False,
+        layers: bool = False,
     ) -> Png:
         """The picture of `to_svg` in pixels. `aspect`, as in "16:9", wraps it to that shape.
 
@@ -446,7 +446,7 @@ class Model(ir.Model):
         """
         from inspector.view.export import png_of
 
-        return png_of(self, part, graph, direction, constants, aspect, raw)
+        return png_of(self, part, graph, direction, constants, aspect, layers)
 
     def to_graphviz(
         self,
@@ -455,7 +455,7 @@ class Model(ir.Model):
         graph: int | str = 0,
         direction: str = "TB",
         constants: bool = False,
-        raw: bool = False,
+        layers: bool = False,
     ) -> graphviz.Digraph:
         """The same cards and edges as `to_svg`, to restyle; `.source` is the DOT text.
 
@@ -465,7 +465,7 @@ class Model(ir.Model):
         from inspector.view.dot import to_graphviz
         from inspector.view.export import part_scene
 
-        return to_graphviz(part_scene(self, part, graph, constants, raw), direction)
+        return to_graphviz(part_scene(self, part, graph, constants, layers), direction)
 
     def to_dict(self, part: Part = None, *, graph: int | str | None = None) -> dict[str, Any]:
         """The structure, without weights, in types that JSON has.

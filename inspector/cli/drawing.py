@@ -141,7 +141,9 @@ def export(
     graph: Annotated[str | None, Option(help="A graph's index or a signature's name.")] = None,
     direction: Direction = "TB",
     constants: Constants = False,
-    raw: Raw = False,
+    layers: Annotated[
+        bool, Option("--layers", help="Draw layers and repeated blocks as one card each.")
+    ] = False,
     aspect: Annotated[
         str | None, Option(help="Wrap the picture to this shape, as in 16:9.", metavar="W:H")
     ] = None,
@@ -155,7 +157,7 @@ def export(
     from inspector.formats.saving import save_as_c
 
     if output is not None and ending_of(output) in C_ENDINGS and not (kind or as_json):
-        if nodes or scope or graph or constants or raw or aspect or shape or direction != "TB":
+        if nodes or scope or graph or constants or layers or aspect or shape or direction != "TB":
             raise InputError("A C array holds the whole model as it is. Only --weights applies.")
         for path in save_as_c(open_model(model, weights=weights), output):
             announce(path, as_json=False)
@@ -169,8 +171,8 @@ def export(
         )
     if as_json and kind != "json":
         raise InputError(f"Give --json or --format {kind}, not both.")
-    if kind == "json" and (direction != "TB" or constants or raw):
-        raise InputError("--direction, --constants and --raw are for pictures, not for JSON.")
+    if kind == "json" and (direction != "TB" or constants or layers):
+        raise InputError("--direction, --constants and --layers are for pictures, not for JSON.")
     if aspect is not None and kind not in ("svg", "png"):
         raise InputError(f"--aspect is for SVG and PNG, not for {kind.upper()}.")
     if nodes and scope:
@@ -184,14 +186,14 @@ def export(
         content = json.dumps(loaded.to_dict(part, graph=chosen), indent=2).encode() + b"\n"
     elif kind == "dot":
         dot = loaded.to_graphviz(
-            part, graph=chosen or 0, direction=direction, constants=constants, raw=raw
+            part, graph=chosen or 0, direction=direction, constants=constants, layers=layers
         )
         content = dot.source.encode()
     else:
         from inspector.view.export import png_of, svg_of
 
         draw = png_of if kind == "png" else svg_of
-        content = bytes(draw(loaded, part, chosen or 0, direction, constants, aspect, raw))
+        content = bytes(draw(loaded, part, chosen or 0, direction, constants, aspect, layers))
     if output is None:
         sys.stdout.buffer.write(content)
     else:

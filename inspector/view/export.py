@@ -57,15 +57,15 @@ def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[No
     return graphs.pop(), sorted(chosen, key=lambda node: node.index)
 
 
-def part_scene(model: Model, part: Part, graph: int | str, constants: bool, raw: bool) -> Scene:
+def part_scene(model: Model, part: Part, graph: int | str, constants: bool, layers: bool) -> Scene:
     model = as_computed(model)
     index, nodes = part_nodes(model, part, graph)
-    outline = (outline_of if raw else layers_of)(model)
+    outline = (layers_of if layers else outline_of)(model)
     root = outline.groups[index]
     cards = root.members
     # A picture cannot be opened, and a card such as `nodes 0–99` says nothing by itself.
     is_only_cut = all(card.role is Role.STRETCH for card in cards if isinstance(card, Group))
-    if raw or part is not None or is_only_cut:
+    if not layers or part is not None or is_only_cut:
         cards = sorted(_cards_of(set(nodes), root), key=first_index)
     if part is not None and len(cards) == 1 and isinstance(only := cards[0], Group):
         cards = only.members if only.role is not Role.RUN else cards
@@ -111,9 +111,9 @@ def svg_of(
     direction: str,
     constants: bool,
     aspect: Aspect,
-    raw: bool,
+    layers: bool,
 ) -> Svg:
-    scene = part_scene(model, part, graph, constants, raw)
+    scene = part_scene(model, part, graph, constants, layers)
     picture = Svg(to_svg(*_laid_out(scene, direction, aspect)))
     picture.model_files = tuple(model.origin.paths)
     return picture
@@ -126,11 +126,11 @@ def png_of(
     direction: str,
     constants: bool,
     aspect: Aspect,
-    raw: bool,
+    layers: bool,
 ) -> Png:
     from inspector.view.png import to_png
 
-    scene = part_scene(model, part, graph, constants, raw)
+    scene = part_scene(model, part, graph, constants, layers)
     picture = Png(to_png(*_laid_out(scene, direction, aspect)))
     picture.model_files = tuple(model.origin.paths)
     return picture

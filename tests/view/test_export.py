@@ -88,7 +88,7 @@ def test_svg_of_the_whole_or_a_part(digits):
     assert "from CONV_2D #2" in digits.to_svg(range(3, 5))
     assert list(svg_nodes(inspector.load(graphs.with_branches()).to_svg(graph="magnitude"))) == [0]
     large = inspector.load(graphs.generated("skips", 600))
-    assert len(svg_nodes(large.to_svg(raw=True))) == 600
+    assert len(svg_nodes(large.to_svg())) == 600
     with pytest.raises(inspector.NotFoundError, match="scope"):
         digits.to_svg("max_poo")
 
@@ -100,16 +100,16 @@ def svg_titles(text):
 
 def test_a_picture_has_the_explorers_cards():
     model = inspector.load(transformer())
-    assert svg_titles(model.to_svg()) == ["Attention mask", "Layer norm", "layer"]
-    assert "×3" in model.to_svg() and "×3" in model.to_graphviz().source
-    assert len(svg_nodes(model.to_svg(raw=True))) == len(model.nodes)
-    assert model.to_png().size < model.to_png(raw=True).size
-    assert "QuantizeLinear" not in inspector.load(quantized_resnet()).to_svg()
+    assert svg_titles(model.to_svg(layers=True)) == ["Attention mask", "Layer norm", "layer"]
+    assert "×3" in model.to_svg(layers=True) and "×3" in model.to_graphviz(layers=True).source
+    assert len(svg_nodes(model.to_svg())) == len(model.nodes)
+    assert model.to_png(layers=True).size < model.to_png().size
+    assert "QuantizeLinear" not in inspector.load(quantized_resnet()).to_svg(layers=True)
 
 
 def test_a_part_has_the_layers_that_lie_within_it():
     model = inspector.load(transformer())
-    assert Counter(svg_titles(model.to_svg("layer.1"))) == {
+    assert Counter(svg_titles(model.to_svg("layer.1", layers=True))) == {
         "Linear": 6,
         "Attention": 1,
         "Add": 2,
@@ -118,9 +118,9 @@ def test_a_part_has_the_layers_that_lie_within_it():
     }
     norm = model.patterns[0].nodes
     for nodes in norm, norm[:3]:
-        assert svg_titles(model.to_svg(nodes)) == [node.op for node in nodes]
+        assert svg_titles(model.to_svg(nodes, layers=True)) == [node.op for node in nodes]
     shape = next(node for node in model.nodes if node.op == "Shape")
-    assert svg_titles(model.to_svg([shape])) == ["Shape"]
+    assert svg_titles(model.to_svg([shape], layers=True)) == ["Shape"]
 
 
 def test_dot_has_every_edge(digits):

@@ -121,7 +121,7 @@ def test_everything_draws_without_pygraphviz(no_graphviz, kind, tmp_path):
     model = inspector.load(graphs.generated(kind, 40))
     assert model.show() and model.report(tmp_path / "r.html").exists()
     assert model.to_png(range(8)).size > (0, 0) and "digraph" in model.to_graphviz().source
-    cards = ElementTree.fromstring(model.to_svg(raw=True)).findall(".//*[@data-index]")
+    cards = ElementTree.fromstring(model.to_svg()).findall(".//*[@data-index]")
     boxes = [[int(card[0].get(name)) for name in ("x", "y", "width", "height")] for card in cards]
     assert len(boxes) == len(model.nodes) and all(apart(a, b) for a, b in combinations(boxes, 2))
 

@@ -1,8 +1,9 @@
 """Keeps the labels of edges off each other, and off the cards."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate, compress
+from itertools import accumulate, compress, pairwise
 
 from msgspec.structs import replace
 
@@ -52,9 +53,19 @@ def staggered(layout: Layout, texts: Sequence[str]) -> Layout:
         for crowd in _crowds(level, layout.labels, texts) if len(level) > 1 else ():
             lines = min(len(crowd), 3)
             for place, at in enumerate(crowd):
-                x, y = places[at]
-                places[at] = x, y + round(_LINE_HEIGHT * (place % lines - (lines - 1) / 2))
+                y = places[at][1] + round(_LINE_HEIGHT * (place % lines - (lines - 1) / 2))
+                places[at] = _on_route(layout.routes[at], y) or (places[at][0], y)
     return replace(layout, labels=places)
+
+
+def _on_route(route: Sequence[Point], y: int) -> Point | None:
+    """Where an edge first passes a height. Beside its own edge, a label would seem another's."""
+    for (x0, y0), (x1, y1) in pairwise(route):
+        if y0 <= y < y1:
+            # Measured from its middle, a bend of `curves` is at (1.5u − 2u³, 0.75u + u³).
+            u = math.sinh(math.asinh(4 * (y - y0) / (y1 - y0) - 2) / 3)
+            return round(x0 + (x1 - x0) * (0.5 + 1.5 * u - 2 * u**3)), y
+    return None
 
 
 def _crowds(level: list[int], places: Sequence[Point], texts: Sequence[str]) -> list[list[int]]:

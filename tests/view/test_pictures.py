@@ -7,6 +7,7 @@ import sys
 from itertools import combinations, pairwise
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -66,6 +67,17 @@ def test_a_long_label_gets_room_between_its_cards():
     half = text_width(text, 10) / 2
     assert first[0] + first[2] < x - half and x + half < second[0]
     assert layouts["LR"].routes[0][-1][0] == second[0]
+
+
+def test_crowded_labels_stay_on_their_own_edges():
+    laid_out = layout.lay_out(((184, 60),) * 5, tuple((at, 4) for at in range(4)))
+    found = with_room_for_labels(laid_out, ["batch_size×sequence_length×384"] * 4)["TB"]
+    assert len({y for _, y in found.labels}) == 3
+    t = np.linspace(0, 1, 500)[:, None]
+    for route, label in zip(found.routes, found.labels, strict=True):
+        ((b, c, d),) = map(np.array, layout.curves(route, "TB"))
+        curve = (1 - t) ** 3 * route[0] + 3 * t * (1 - t) * ((1 - t) * b + t * c) + t**3 * d
+        assert np.hypot(*(curve - label).T).min() < 2
 
 
 @pytest.mark.parametrize("aspect", ["wide", "16:0", "1:2:3", 0, -1, float("nan"), 1e9])

@@ -56,6 +56,19 @@ class Gather(Rearrangement):
         return with_dim(values, self.axis, *indices[len(batch) :])
 
 
+class GatherColumns(Rearrangement):
+    """y[i…, j] = x[i…, indices.flat[j]]. A vector counts as one row."""
+
+    kind = "gather columns"
+
+    def forward(self, values: Array, indices: Array) -> Array:
+        return Gather(-1).forward(values[None] if values.ndim == 1 else values, indices.ravel())
+
+    def shapes(self, *inputs: Any) -> list[Shape]:
+        rows = inputs[0].shape[:-1] or (1,)
+        return [(*rows, math.prod(inputs[1].shape))]
+
+
 class GatherNd(Rearrangement):
     """y[i…] = x[*indices[i…]]"""
 

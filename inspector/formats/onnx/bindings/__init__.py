@@ -36,7 +36,8 @@ DIALECT = Dialect(
     "ONNX",
     {("", op): entry for op, entry in _STANDARD.items()}
     | {(RUNTIME_DOMAIN, op): entry for op, entry in _RUNTIME.items()}
-    | {("ai.onnx.preview", op): entry for op, entry in attention.PREVIEW_OPERATORS.items()},
+    | {("ai.onnx.preview", op): entry for op, entry in attention.PREVIEW_OPERATORS.items()}
+    | {("ai.onnx.ml", op): entry for op, entry in movement.ML_OPERATORS.items()},
     labels={
         "kernel_shape": "filter",
         "strides": "stride",

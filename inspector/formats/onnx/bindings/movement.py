@@ -244,3 +244,9 @@ OPERATORS = {
         lambda n: search.TopK(option(n, "axis", -1), flag(n, "largest", True), option(n, "k")),
     ),
 }
+
+ML_OPERATORS = {
+    "ArrayFeatureExtractor": _moves(
+        "input indices", "Picks elements along the last axis.", gather.GatherColumns()
+    ),
+}

@@ -49,20 +49,22 @@ export function headWidths(card: Card, measure: Measure, dims?: string): [number
  * Since all ranks share the map, straight edges stay straight and pass beside the same cards.
  */
 function squeezing({ boxes, routes }: Layout, needs: number[]): (x: number) => number {
-  const halves = boxes.flatMap(([x, , width], at) =>
-    [x, x + width / 2].map((from) => ({ from, to: from + width / 2, need: needs[at] / 2 })),
-  );
-  const xs = [...halves.flatMap(({ from, to }) => [from, to]), ...routes.flat().map(([x]) => x)];
+  // Every place where a box or an edge lies, with the halves of boxes that end there.
+  const halves = new Map<number, [start: number, need: number][]>();
+  for (const [x] of [...routes.flat(), ...boxes]) halves.set(x, []);
+  boxes.forEach(([x, , width], at) => {
+    for (const start of [x, x + width / 2]) {
+      const end = start + width / 2;
+      halves.set(end, [...(halves.get(end) ?? []), [start, needs[at] / 2]]);
+    }
+  });
   const places = new Map<number, number>();
-  [...new Set(xs)]
-    .sort((a, b) => a - b)
-    .forEach((x, at, all) => {
-      const step = Math.min(SQUEEZE * (x - all[at - 1]), WIDEST_STEP);
-      const ends = halves.flatMap(({ from, to, need }) =>
-        to === x ? places.get(from)! + need : [],
-      );
-      places.set(x, at ? Math.max(places.get(all[at - 1])! + step, ...ends) : 0);
-    });
+  const xs = [...halves.keys()].sort((a, b) => a - b);
+  xs.forEach((x, at) => {
+    const step = Math.min(SQUEEZE * (x - xs[at - 1]), WIDEST_STEP);
+    const ends = halves.get(x)!.map(([start, need]) => places.get(start)! + need);
+    places.set(x, at ? Math.max(places.get(xs[at - 1])! + step, ...ends) : 0);
+  });
   return (x) => places.get(x)!;
 }
 

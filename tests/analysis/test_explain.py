@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import inspector
+from inspector.analysis.explaining.explain import explain
 from inspector.errors import InputError, NotFoundError
 from tests.support.tflite_builder import T, const, single
 
@@ -167,3 +168,17 @@ def test_names_stay_text_and_nan_is_explained():
     assert explanation.agrees and explanation.to_dict()["value"] == "nan"
     assert "<b>in" not in explanation.to_html() and "<u>" not in explanation.to_html()
     assert "\x1b" not in repr(explanation)
+
+
+def test_the_channels_that_open_add_up_to_the_sum(trace):
+    node = trace.model.nodes[2]
+    total = 0
+    for channel in range(8):
+        opened = explain(trace, node, channel=channel).blocks[0]
+        assert opened.title.startswith(f"Input channel {channel}:")
+        total += np.sum([[cell.value for cell in row] for row in opened.grids[-1].rows])
+    assert total == next(s.value for s in trace.explain(node).steps if s.label == "sum of products")
+    with pytest.raises(NotFoundError, match="0 to 7, not 8"):
+        explain(trace, node, channel=8)
+    with pytest.raises(InputError, match="no channel"):
+        explain(trace, trace.model.nodes[1], channel=0)

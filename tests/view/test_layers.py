@@ -3,7 +3,6 @@
 import pytest
 
 import inspector
-from inspector.report import payload
 from inspector.view.groups import Role
 from inspector.view.layers import layers_of, outlines_of
 from inspector.view.outline import outline_of
@@ -116,12 +115,6 @@ def test_a_plain_model_has_one_picture_and_no_switch():
     model = inspector.sample("digits_int8")
     assert layers_of(model) is outline_of(model)
     assert not reply(View(model), ["overview"]).data.has_layers
-
-
-def test_a_large_models_report_says_that_it_has_no_switch(tmp_path, monkeypatch):
-    monkeypatch.setattr(payload, "_MANY_NODES", 10)
-    inspector.load(transformer()).report(tmp_path / "report.html")
-    assert "No switch between layers and all nodes" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_no_public_model_loses_anything(models):

@@ -3,7 +3,6 @@
 import html
 import re
 
-import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
@@ -66,19 +65,3 @@ def test_no_python_reaches_the_reader(write, tmp_path):
 def test_only_the_advice_is_left_out():
     assert without_python("No weights. Pass weights= to use a .bin file.") == "No weights."
     assert without_python("Input 'shapes=' is open.") == "Input 'shapes=' is open."
-
-
-def test_the_channels_that_open_add_up_to_the_sum():
-    from inspector.analysis.explaining.explain import explain
-
-    trace, node = DIGITS.run(DIGITS.example_inputs[0]), DIGITS.nodes[2]
-    total = 0
-    for channel in range(8):
-        opened = explain(trace, node, channel=channel).blocks[0]
-        assert opened.title.startswith(f"Input channel {channel}:")
-        total += np.sum([[cell.value for cell in row] for row in opened.grids[-1].rows])
-    assert total == next(s.value for s in trace.explain(node).steps if s.label == "sum of products")
-    with pytest.raises(inspector.NotFoundError, match="0 to 7, not 8"):
-        explain(trace, node, channel=8)
-    with pytest.raises(inspector.InputError, match="no channel"):
-        explain(trace, DIGITS.nodes[1], channel=0)

@@ -13,7 +13,7 @@ from inspector.formats.pytorch.bindings import DIALECT  # noqa: E402
 from tests.formats.pytorch.calls import CALLS, WITHOUT_GRADIENTS, operands  # noqa: E402
 from tests.support.aten import Probed, assert_agrees, assert_explains  # noqa: E402
 
-F = torch.nn.functional
+F, aten = torch.nn.functional, torch.ops.aten
 
 
 @pytest.mark.parametrize("name", CALLS | WITHOUT_GRADIENTS)

@@ -52,6 +52,15 @@ def test_commands_print_what_the_pages_show(tmp_path):
             assert doctest.OutputChecker().check_output(shown, run.stdout, doctest.ELLIPSIS), run
 
 
+@pytest.mark.parametrize("page", ["CONTRIBUTING.md", "docs/architecture.md", "docs/front-end.md"])
+def test_the_paths_that_contributors_are_sent_to_exist(page):
+    named = re.findall(r"`([\w<>./]+/(?:\w+\.\w+)?)`", (ROOT / page).read_text("utf-8"))
+    roots = [ROOT / folder for folder in (".", "inspector", "inspector/runtime", "widgets/src")]
+    patterns = {re.sub(r"<\w+>", "*", path) for path in named}
+    assert patterns
+    assert not {each for each in patterns if not any(any(root.glob(each)) for root in roots)}
+
+
 def test_the_op_tables_are_current():
     assert op_tables.PAGE.read_text("utf-8") == op_tables.page(), "run scripts/op_tables.py"
 

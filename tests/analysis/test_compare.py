@@ -72,8 +72,16 @@ def test_figures_are_those_of_the_traces():
     ours, theirs = (np.float64([m.run(x).real(m.nodes[4]) for x in X[:4]]) for m in (FLOAT, INT8))
     noise = theirs - ours
     assert row.sqnr_db == pytest.approx(10 * np.log10((ours**2).sum() / (noise**2).sum()))
-    assert row.max_error == pytest.approx(abs(noise).max())
     assert row.levels_used == len(np.unique(theirs))
+
+
+@pytest.mark.parametrize(("reference", "samples"), [(FLOAT, X[:1]), (INT8, X[:4])])
+def test_the_largest_error_is_exactly_that_of_the_traces(reference, samples):
+    """Floats are judged one at a time, since some processors round a batch's sums otherwise."""
+    rows = inspector.compare(reference, FAULTY, samples).rows
+    (row,) = (row for row in rows if row.node.index == 4)
+    ours, theirs = ([m.run(x).real(m.nodes[4]) for x in samples] for m in (reference, FAULTY))
+    assert row.max_error == abs(np.subtract(theirs, ours)).max() > 0
 
 
 def test_the_faulty_sample_and_what_if():

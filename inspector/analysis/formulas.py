@@ -65,7 +65,10 @@ class CountFormula:
         return max(substitute(each, given) for each in self.candidates)
 
     def __repr__(self) -> str:
-        return "at least " * self.at_least + _text(self.candidates)
+        text = _text(self.candidates)
+        if not self.at_least:
+            return text
+        return f"{text} or more" if text.startswith("about") else f"at least {text}"
 
 
 @lru_cache(maxsize=4096)

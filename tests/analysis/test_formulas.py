@@ -99,6 +99,7 @@ def test_a_long_formula_is_shown_by_its_leading_terms():
     steps = (2, 4, 8, 16)
     count = sum(n**3 * ((height + n - 1) // n) * ((width + n - 1) // n) for n in steps)
     assert str(CountFormula((count,))) == "about 30 × height × width"
+    assert str(CountFormula((count,), at_least=True)) == "about 30 × height × width or more"
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 50)] * 3), min_size=1, max_size=8), st.integers(1, 99))

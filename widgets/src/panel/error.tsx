@@ -10,7 +10,8 @@ const HEIGHT = 48;
 /** A channel with this SQNR or more has no bar, and one with 0 dB has a full one. */
 const CLEAN_DB = 60;
 
-const percent = (share: number) => `${rounded(100 * share, 3)}%`;
+/** A histogram counts only some of the values, so a third digit would be chance. */
+const percent = (share: number) => `${rounded(100 * share, 2)}%`;
 
 export function NodeError({ node }: { node: number }) {
   const tab = useSession().tabs.Comparison;
@@ -54,7 +55,7 @@ function BothHistograms({ histograms }: { histograms: Histograms }) {
       </p>
       {outside.map(([side, share]) => (
         <p>
-          {percent(share)} of the reference's values lie {side} this range.
+          About {percent(share)} of the reference's values lie {side} this range.
         </p>
       ))}
     </Part>

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from inspector.report import InlineReport
     from inspector.runtime.learning.gradients import Gradients
     from inspector.runtime.learning.training import Training
-    from inspector.view.export import Part
+    from inspector.view.export import GraphPart
     from inspector.view.pictures import Png, Svg
     from inspector.widgets import Explorer
 
@@ -410,7 +410,7 @@ class Model(ir.Model):
 
     def to_svg(
         self,
-        part: Part = None,
+        part: GraphPart = None,
         *,
         graph: int | str = 0,
         direction: str = "TB",
@@ -431,7 +431,7 @@ class Model(ir.Model):
 
     def to_png(
         self,
-        part: Part = None,
+        part: GraphPart = None,
         *,
         graph: int | str = 0,
         direction: str = "TB",
@@ -450,7 +450,7 @@ class Model(ir.Model):
 
     def to_graphviz(
         self,
-        part: Part = None,
+        part: GraphPart = None,
         *,
         graph: int | str = 0,
         direction: str = "TB",
@@ -467,7 +467,7 @@ class Model(ir.Model):
 
         return to_graphviz(part_scene(self, part, graph, constants, layers), direction)
 
-    def to_dict(self, part: Part = None, *, graph: int | str | None = None) -> dict[str, Any]:
+    def to_dict(self, part: GraphPart = None, *, graph: int | str | None = None) -> dict[str, Any]:
         """The structure, without weights, in types that JSON has.
 
         >>> model.to_dict()["format"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, final
 
-from inspector.ir.immutable import Immutable, Part
+from inspector.ir.immutable import GraphElement, Immutable
 from inspector.ir.named import Named
 from inspector.ir.tensor import Tensor
 
@@ -30,7 +30,7 @@ class ModuleResult(NamedTuple):
 
 
 @final
-class Node(Part, frozen=True):
+class Node(GraphElement, frozen=True):
     """One operation, in the file's own words. Its identity is (graph, index)."""
 
     graph: int

@@ -28,7 +28,7 @@ class Immutable:
         return {field.name: getattr(self, field.name) for field in declared if field.init}
 
 
-class Part(msgspec.Struct, frozen=True, eq=False):
+class GraphElement(msgspec.Struct, frozen=True, eq=False):
     """A node or a tensor. Loading makes thousands, and a frozen dataclass is slow to make."""
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -24,7 +24,7 @@ from inspector.ir.training import TrainingInfo
 T = TypeVar("T")
 P = ParamSpec("P")
 AnyModel = TypeVar("AnyModel", bound="Model")
-Part = TypeVar("Part", Node, Tensor)
+Element = TypeVar("Element", Node, Tensor)
 TensorRef = Tensor | Node | str | int | tuple[int, int]
 """A tensor; a node, for its first output; a name; an index in the main graph; (graph, index)."""
 NodeRef = Node | str | int | tuple[int, int]
@@ -131,7 +131,7 @@ class Model(Immutable):
             return node.outputs[0]
         return self._find("tensor", ref, [graph.tensors for graph in self.graphs])
 
-    def _find(self, kind: str, ref: object, graphs: list[tuple[Part, ...]]) -> Part:
+    def _find(self, kind: str, ref: object, graphs: list[tuple[Element, ...]]) -> Element:
         if isinstance(ref, str):
             return self._find_by_name(kind, ref)
         if isinstance(ref, np.ndarray):

@@ -13,7 +13,7 @@ import numpy as np
 
 from inspector.ir.arrays import Array, Dim, Shape, read_only
 from inspector.ir.formats import TensorFormat
-from inspector.ir.immutable import Immutable, Part, already_read
+from inspector.ir.immutable import GraphElement, Immutable, already_read
 
 if TYPE_CHECKING:
     from inspector.ir.quantization import Quantization
@@ -53,7 +53,7 @@ class Storage(Immutable):
 
 
 @final
-class Tensor(Part, frozen=True):
+class Tensor(GraphElement, frozen=True):
     """One value of a graph. Its identity is (graph, index): names may be missing or repeated."""
 
     graph: int

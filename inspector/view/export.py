@@ -25,7 +25,7 @@ from inspector.view.svg import to_svg
 from inspector.view.wrapping import wrapped_to
 
 JSON_VERSION = 1
-Part = Iterable[NodeRef] | str | None
+GraphPart = Iterable[NodeRef] | str | None
 """Some nodes; or a name scope such as `encoder/layer.0`; or None for all."""
 Aspect = float | str | None
 """A picture's width over its height, as a number or as in `16:9`."""
@@ -33,7 +33,7 @@ _WIDEST = 20
 _CLOSED = Role.LAYER, Role.SIDE, Role.RUN
 
 
-def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[Node]]:
+def part_nodes(model: Model, part: GraphPart, graph: int | str) -> tuple[int, list[Node]]:
     """The graph's index and the chosen nodes. `graph` is an index or a signature's name."""
     index = model.signatures[graph].graph if isinstance(graph, str) else graph
     if not 0 <= index < len(model.graphs):
@@ -57,7 +57,9 @@ def part_nodes(model: Model, part: Part, graph: int | str) -> tuple[int, list[No
     return graphs.pop(), sorted(chosen, key=lambda node: node.index)
 
 
-def part_scene(model: Model, part: Part, graph: int | str, constants: bool, layers: bool) -> Scene:
+def part_scene(
+    model: Model, part: GraphPart, graph: int | str, constants: bool, layers: bool
+) -> Scene:
     model = as_computed(model)
     index, nodes = part_nodes(model, part, graph)
     outline = (layers_of if layers else outline_of)(model)
@@ -106,7 +108,7 @@ def _laid_out(scene: Scene, direction: str, aspect: Aspect) -> tuple[Scene, Layo
 
 def svg_of(
     model: Model,
-    part: Part,
+    part: GraphPart,
     graph: int | str,
     direction: str,
     constants: bool,
@@ -121,7 +123,7 @@ def svg_of(
 
 def png_of(
     model: Model,
-    part: Part,
+    part: GraphPart,
     graph: int | str,
     direction: str,
     constants: bool,
@@ -136,7 +138,7 @@ def png_of(
     return picture
 
 
-def to_dict(model: Model, part: Part = None, graph: int | str | None = None) -> dict[str, Any]:
+def to_dict(model: Model, part: GraphPart = None, graph: int | str | None = None) -> dict[str, Any]:
     """Structure without weights. Nodes refer to tensors by their index in the same graph."""
     if part is None and graph is None:
         graphs = [_graph(model, g.index, g.nodes, g.tensors) for g in model.graphs]

@@ -19,8 +19,6 @@ from inspector.kernels.fixed_point import (
 
 _ROW_ELEMENTS = 1536
 _BLOCK_ELEMENTS = 40_000
-_UNBUFFERED = 256
-"""NumPy copies rows that are shorter than its buffer, which nearly doubles the cost of a pass."""
 _SIGN_BIT = np.int64(-(2**63))
 
 
@@ -126,10 +124,8 @@ class _InDoubles:
         else:
             # Block by block, so that the doubles stay in the cache.
             step = max(_BLOCK_ELEMENTS // len(self._factor), 1)
-            with np.errstate():  # which restores the buffer's size
-                np.setbufsize(_UNBUFFERED)
-                for start in range(0, len(rows), step):
-                    stored[start : start + step] = self._steps(rows[start : start + step])
+            for start in range(0, len(rows), step):
+                stored[start : start + step] = self._steps(rows[start : start + step])
         stored += self._zero_point  # in 8 bits: any wrap-around above is undone here
         return stored
 

@@ -24,7 +24,7 @@ from inspector.report.payload import EXPLAINED, Payload, can_switch
 from inspector.version import __version__
 from inspector.view.layers import outlines_of
 from inspector.view.packs import encode, entries_for, entries_of, pack_replies
-from inspector.view.replies import Query, Reply, overview_of, scene_query
+from inspector.view.replies import Reply, overview_of, scene_query
 from inspector.view.svg import preview
 from inspector.view.view import View
 
@@ -62,7 +62,7 @@ def render_report(
         "settings": dict(settings),
         "picture": preview(view.drawn, "TB"),
         "script": _read("explorer.js"),
-        "first": _first_pack(view, scene_query(0, constants, raw)),
+        "first": _first_pack(view, constants, raw),
     }
     catalog = pack_replies(view, ["catalog"], ["extras"])
     bare = _template().render(context, packs={"catalog": catalog}, contents="", hash="")
@@ -74,13 +74,14 @@ def render_report(
         )
     payload = Payload(view, max_bytes - needed)
     payload.fill(constants, raw, weight_values, explain)
-    contents = plain_html(_contents(view, payload, weight_values, max_bytes))
+    contents = plain_html(_contents(view, payload, raw, weight_values, max_bytes))
     packs = {"catalog": catalog, **payload.packs}
     return _template().render(context, packs=packs, contents=contents, hash=digest.result())
 
 
-def _first_pack(view: View, scene: Query) -> str:
-    overview = replace(overview_of(view), has_layers=can_switch(view.drawn))
+def _first_pack(view: View, constants: bool, raw: bool) -> str:
+    overview = replace(overview_of(view), has_layers=can_switch(view.drawn, raw))
+    scene = scene_query(0, constants, raw)
     entries = entries_of([(["overview"], Reply(overview))]) | entries_for(view, [scene])
     return encode(entries).decode()
 
@@ -94,7 +95,9 @@ def _arithmetic(view: View) -> str:
     return "; ".join(used) or "none, as the model was not run"
 
 
-def _contents(view: View, payload: Payload, weight_values: bool, max_bytes: int) -> Section:
+def _contents(
+    view: View, payload: Payload, raw: bool, weight_values: bool, max_bytes: int
+) -> Section:
     fields = {holding.what: holding.held for holding in payload.holdings}
     weights = "No weight values: only their statistics."
     if weight_values:
@@ -119,9 +122,9 @@ def _contents(view: View, payload: Payload, weight_values: bool, max_bytes: int)
         for holding in payload.holdings
         if holding.held < holding.wanted
     ]
-    if len(outlines_of(view.drawn)) > 1 and not can_switch(view.drawn):
+    if len(outlines_of(view.drawn)) > 1 and not can_switch(view.drawn, raw):
         lines.append(
-            "No switch between layers and all nodes: a graph of this size is held one way."
+            "No switch between layers and all nodes: a graph of this size is held as layers."
         )
     if not payload.has_fields:
         lines.append("No receptive fields: for a graph of this size, they come with a run.")

@@ -46,19 +46,21 @@ class Holding:
     wanted: int
 
 
-def can_switch(model: Model) -> bool:
+def can_switch(model: Model, raw: bool) -> bool:
     """Whether a report holds both the layers and the file as it is.
 
-    For a large model, laying out the second would add a quarter to the time to write the report.
+    For a large model, laying out every node adds a third to the time to write the report, so
+    that waits to be asked for.
     """
-    return len(numbering_of(model).nodes) <= _MANY_NODES and len(outlines_of(model)) > 1
+    has_all_nodes = raw or len(numbering_of(model).nodes) <= _MANY_NODES
+    return has_all_nodes and len(outlines_of(model)) > 1
 
 
 def _scenes(model: Model, raw: bool) -> list[tuple[int, bool]]:
     """Each group's number, and whether it is asked for as raw. The first picture comes first."""
     return [
         (group.index, is_raw and group.parent is None)
-        for is_raw in ((raw, not raw) if can_switch(model) else (raw,))
+        for is_raw in ((raw, not raw) if can_switch(model, raw) else (raw,))
         for group in (outline_of if is_raw else layers_of)(model).groups
     ]
 

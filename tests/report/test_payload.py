@@ -78,3 +78,11 @@ def test_a_large_models_report_says_that_it_has_no_switch(tmp_path, monkeypatch)
     monkeypatch.setattr(payload, "_MANY_NODES", 10)
     inspector.load(transformer()).report(tmp_path / "report.html")
     assert "No switch between layers and all nodes" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_a_large_models_report_of_all_nodes_has_the_switch(tmp_path, monkeypatch):
+    model = inspector.load(transformer())
+    usual = replies_in(model.report(tmp_path / "usual.html", raw=True))
+    monkeypatch.setattr(payload, "_MANY_NODES", 10)
+    large = replies_in(model.report(tmp_path / "large.html", raw=True))
+    assert large == usual and large["overview",][0]["hasLayers"]

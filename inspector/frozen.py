@@ -1,7 +1,7 @@
 """A base class for frozen dataclasses that are quick to define."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import FrozenInstanceError, dataclass, field, fields
 from inspect import get_annotations
 from operator import attrgetter
 from typing import Any, ClassVar, dataclass_transform
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, dataclass_transform
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Frozen:
-    """A subclass is a dataclass without the decorator, and the type checker keeps it frozen.
+    """A subclass is a dataclass without the decorator, and each of its fields is set only once.
 
     The decorator compiles six methods for each class, which for all the ops took a sixth of a
     command's time. Here only `__init__` is compiled. `kw_only` and `eq` are the decorator's.
@@ -25,6 +25,11 @@ class Frozen:
             cls._identity = attrgetter("__class__", *cls._field_names)
         if not eq:
             cls.__eq__, cls.__hash__ = object.__eq__, object.__hash__  # type: ignore[method-assign]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in (own := self.__dict__):
+            raise FrozenInstanceError(f"cannot assign to field {name!r}")
+        own[name] = value
 
     def __eq__(self, other: Any) -> bool:
         identity = type(self)._identity

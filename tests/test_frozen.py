@@ -1,5 +1,7 @@
 import pickle
-from dataclasses import fields, replace
+from dataclasses import FrozenInstanceError, fields, replace
+
+import pytest
 
 from inspector.frozen import Frozen
 
@@ -28,3 +30,11 @@ def test_values_of_one_class_are_equal_by_their_fields():
     assert len({Point(1), Point(1, 0), Point(2)}) == 2
     assert Point(1) != Marked(1, mark="")
     assert len({Place(1), Place(1)}) == 2
+
+
+@pytest.mark.parametrize("field", ["x", "y"])
+def test_a_field_cannot_be_changed(field):
+    point = Point(1)
+    with pytest.raises(FrozenInstanceError, match=field):
+        setattr(point, field, 5)
+    assert point == Point(1, 0)

@@ -184,7 +184,7 @@ def beside_netron(browser, notebook, paths, folder, tries):
         nodes = len(inspector.load(path).nodes)
         peer, widget, report = [], [], []
         for _ in range(tries):
-            if min(peer, default=0) < 5:
+            if min(peer, default=0) < NETRON_SECONDS:
                 peer.append(time_netron(browser, path))
             widget.append(time_widget(notebook, path))
             report.append(time_report(browser, path, folder))

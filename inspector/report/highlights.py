@@ -84,7 +84,7 @@ def _memory(view: View) -> Tile:
     peak = f"{'≥ ' * memory.live_peak_at_least}{format_bytes(memory.live_peak)} live peak"
     details = [_for_batch(memory.batch)]
     if formula := memory.live_peak_formula:
-        peak, details = "Grows with the input", [f"live peak: {formula} bytes"]
+        peak, details = "Grows with the input", [f"live peak in bytes: {formula}"]
     if memory.planned is not None:
         details.append(f"{'≥ ' * memory.at_least}{format_bytes(memory.planned)} planned")
     if memory.arena:

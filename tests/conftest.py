@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import inspector
+
 # INSPECTOR_EXAMPLES=500 searches harder; the examples are the same on every run.
 settings.register_profile(
     "seeded",
@@ -24,6 +26,11 @@ def models():
     if not folder:
         pytest.skip("INSPECTOR_MODELS does not name the folder of public test models")
     return Path(folder)
+
+
+@pytest.fixture(scope="module")
+def digits():
+    return inspector.sample("digits_int8")
 
 
 @pytest.fixture

@@ -10,11 +10,6 @@ from tests.support.reports import command, replies_in
 from tests.support.tflite_builder import Graph, Op, T, build, const
 
 
-@pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
 def tensors_with(kind, path):
     return {query[1] for query in replies_in(path) if query[0] == kind}
 

@@ -10,11 +10,6 @@ from tests.support.reports import chain, command, replies_in
 
 
 @pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
-@pytest.fixture(scope="module")
 def trace(digits):
     return digits.run(digits.example_inputs[0])
 

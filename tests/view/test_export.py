@@ -14,11 +14,6 @@ from tests.support.reports import command
 from tests.support.transformers import quantized_resnet, transformer
 
 
-@pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
 def svg_nodes(text):
     groups = ElementTree.fromstring(text).iterfind(".//*[@data-index]")
     return {int(group.get("data-index")): list(group.itertext()) for group in groups}

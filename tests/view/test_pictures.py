@@ -25,11 +25,6 @@ from tests.support.reports import command
 from tests.support.tflite_builder import Graph, Op, T, build
 
 
-@pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
 def apart(a, b):
     return any(a[i] + a[i + 2] <= b[i] or b[i] + b[i + 2] <= a[i] for i in (0, 1))
 

@@ -11,11 +11,6 @@ from inspector.view.replies import reply
 from tests.support.reports import chain
 
 
-@pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
 def figures(explorer, title):
     tab = reply(explorer._view, ["tab", title]).plain_data
     return {figure["name"]: dict(figure["values"]) for figure in tab["figures"]}

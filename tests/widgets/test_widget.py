@@ -10,11 +10,6 @@ from inspector.widgets import Overlay
 from tests.support.graphs import with_branches
 
 
-@pytest.fixture(scope="module")
-def digits():
-    return inspector.sample("digits_int8")
-
-
 def extras(explorer):
     return json.loads(zlib.decompress(explorer._extras))['["extras"]'][0]
 

@@ -65,17 +65,14 @@ class CountFormula:
         return max(substitute(each, given) for each in self.candidates)
 
     def __repr__(self) -> str:
-        text = _text(self.candidates)
-        if not self.at_least:
-            return text
-        return f"{text} or more" if text.startswith("about") else f"at least {text}"
+        return _text(self.candidates, self.at_least)
 
 
 @lru_cache(maxsize=4096)
-def _text(counts: tuple[Any, ...]) -> str:
+def _text(counts: tuple[Any, ...], at_least: bool) -> str:
     if _is_long(counts) and (leading := _leading(counts)):
-        return f"about {_largest_text(leading)}"
-    return _largest_text(counts)
+        return f"about {_largest_text(leading)}" + " or more" * at_least
+    return "at least " * at_least + _largest_text(counts)
 
 
 def _is_long(counts: Sequence[Any]) -> bool:

@@ -49,7 +49,7 @@ class Holding:
 def can_switch(model: Model, raw: bool) -> bool:
     """Whether a report holds both the layers and the file as it is.
 
-    For a large model, laying out every node adds a third to the time to write the report, so
+    For a large model, laying out every node adds a quarter to the time to write the report, so
     that waits to be asked for.
     """
     has_all_nodes = raw or len(numbering_of(model).nodes) <= _MANY_NODES
